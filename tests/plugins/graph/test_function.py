@@ -8,7 +8,7 @@ import pytest
 
 import oprack as tf
 from oprack import raw_ops
-from oprack_graph.tracing import function as function_module
+from oprack_graph.frontend import function as function_module
 
 Pair = namedtuple("Pair", "first second")
 

@@ -7,12 +7,12 @@ import oprack as tf
 from oprack import raw_ops
 from oprack.pack import VALUES
 from oprack_graph.ir import Graph, Value
-from oprack_graph.passes.bind import bind
-from oprack_graph.passes.fold import fold
+from oprack_graph.passes.constant_folding import fold
+from oprack_graph.passes.cse import merge
+from oprack_graph.passes.dead_outputs import narrow
 from oprack_graph.passes.freeze import freeze, read_only_variables
 from oprack_graph.passes.inline import inline
-from oprack_graph.passes.merge import merge
-from oprack_graph.passes.narrow import narrow
+from oprack_graph.passes.propagate_constants import bind
 from oprack_graph.passes.prune import prune
 from oprack_graph.replay import replay
 from oprack_graph.runtime.memory import Use, plan_memory

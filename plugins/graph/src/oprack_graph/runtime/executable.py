@@ -15,12 +15,12 @@ from oprack.pack import Array
 from oprack.pack.runtime import Call, VariableState, adopt, array_of
 from oprack_graph.ir import GraphFunction, Node, Value, constant
 from oprack_graph.kinds import DEFERRED, READS
-from oprack_graph.passes.bind import bind
-from oprack_graph.passes.fold import fold
+from oprack_graph.passes.constant_folding import fold
+from oprack_graph.passes.cse import merge
+from oprack_graph.passes.dead_outputs import narrow
 from oprack_graph.passes.freeze import freeze
 from oprack_graph.passes.inline import inline
-from oprack_graph.passes.merge import merge
-from oprack_graph.passes.narrow import narrow
+from oprack_graph.passes.propagate_constants import bind
 from oprack_graph.passes.prune import prune
 from oprack_graph.runtime.control import FlowStep
 from oprack_graph.runtime.program import Program, write_program

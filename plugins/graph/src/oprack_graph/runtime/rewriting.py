@@ -10,7 +10,7 @@ from typing import Any
 from oprack import errors
 from oprack.pack.runtime import Placement, Plan, kernels_of, objection
 from oprack_graph.ir import Graph, Node, Value, needed_nodes
-from oprack_graph.passes.merge import call_key
+from oprack_graph.passes.cse import call_key
 from oprack_graph.runtime import settings
 from oprack_graph.runtime.specialise import Specialiser
 

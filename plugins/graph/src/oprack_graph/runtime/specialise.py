@@ -13,8 +13,8 @@ from oprack.pack.runtime import Call, Plan, VariableState, adopt, array_of, kern
 from oprack_graph.flow import arguments_of, branches_of, choose, is_flow
 from oprack_graph.ir import GraphFunction, Node, Shape, Value, constant
 from oprack_graph.kinds import BRANCHES, CALLBACKS, DEFERRED, FUNCTION_OPS, READS
-from oprack_graph.passes.fold import MAX_GROWTH, constants_of, evaluate
-from oprack_graph.passes.merge import call_key, tensor_key
+from oprack_graph.passes.constant_folding import MAX_GROWTH, constants_of, evaluate
+from oprack_graph.passes.cse import call_key, tensor_key
 from oprack_graph.runtime import settings
 from oprack_graph.shapes import MEASURES, is_known, measure, shape_of_read
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from oprack.pack import provide
-from oprack_graph.tracing.spec import TensorSpec
+from oprack_graph.frontend.spec import TensorSpec
 from oprack_savedmodel.commands.overview import LIKELY, Overview, choose, overview
 from oprack_savedmodel.commands.picture import draw
 from oprack_savedmodel.models.signature import describe

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from oprack import errors
 from oprack.pack.runtime import flatten
-from oprack_graph.tracing.spec import TensorSpec
+from oprack_graph.frontend.spec import TensorSpec
 from oprack_savedmodel.formats.files import is_saved_model, read_graph
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.models.folder import Folder, signature_defs

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import oprack
 from oprack import DType, TensorShape
 from oprack.pack import require
-from oprack_graph.tracing.spec import TensorSpec
+from oprack_graph.frontend.spec import TensorSpec
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.formats.values import decode_dtype, decode_shape, decode_tensor
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from oprack import Tensor, errors
 from oprack.pack.runtime import flatten, map_leaves
+from oprack_graph.frontend.spec import TensorSpec
 from oprack_graph.ir import GraphFunction
-from oprack_graph.tracing.spec import TensorSpec
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.formats.structures import Ragged, Sparse, decode_structure
 from oprack_savedmodel.models.arguments import ArgumentError, as_input

@@ -9,8 +9,8 @@ import oprack
 from oprack import DType, errors
 from oprack.pack import export, provide
 from oprack.pack.runtime import find_op, flatten, unflatten, unobserved
+from oprack_graph.frontend.spec import TensorSpec
 from oprack_graph.ir import Graph, GraphFunction
-from oprack_graph.tracing.spec import TensorSpec
 from oprack_savedmodel.formats.files import as_path, read_graph
 from oprack_savedmodel.formats.schema import MESSAGES, Message
 from oprack_savedmodel.models.arguments import ArgumentError, as_input

@@ -10,8 +10,8 @@ from typing import Any
 import oprack
 from oprack import errors
 from oprack.pack.runtime import flatten, unobserved
+from oprack_graph.frontend.spec import TensorSpec
 from oprack_graph.ir import Graph, GraphFunction
-from oprack_graph.tracing.spec import TensorSpec
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.formats.structures import decode_structure
 from oprack_savedmodel.formats.values import decode_dtype, decode_shape, decode_tensor

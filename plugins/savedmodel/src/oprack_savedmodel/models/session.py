@@ -10,7 +10,7 @@ from typing import Any
 import oprack
 from oprack.pack import require
 from oprack.pack.runtime import flatten, unflatten
-from oprack_graph.tracing.spec import TensorSpec
+from oprack_graph.frontend.spec import TensorSpec
 from oprack_savedmodel.formats.files import parse
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.formats.structures import Sparse, decode_composite

@@ -8,10 +8,10 @@ from typing import Any
 
 from oprack import Tensor, errors
 from oprack.pack.runtime import flatten, innermost_interceptor, map_leaves
+from oprack_graph.frontend.spec import TensorSpec
+from oprack_graph.frontend.tensor import TracedTensor, shape_of
 from oprack_graph.ir import GraphFunction
 from oprack_graph.shapes import merged
-from oprack_graph.tracing.spec import TensorSpec
-from oprack_graph.tracing.tensor import TracedTensor, shape_of
 from oprack_savedmodel.formats.structures import Foreign
 from oprack_savedmodel.models.arguments import ArgumentError, as_input
 from oprack_savedmodel.translation.access import FileAccess

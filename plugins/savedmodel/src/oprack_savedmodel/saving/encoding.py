@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from oprack import DType, Tensor, TensorShape, errors
-from oprack_graph.tracing.spec import TensorSpec
+from oprack_graph.frontend.spec import TensorSpec
 from oprack_savedmodel.formats.schema import MESSAGES, Message, TensorProto
 
 _FIELDS = {"int": "i", "float": "f", "bool": "b", "string": "s", "bytes": "s"}

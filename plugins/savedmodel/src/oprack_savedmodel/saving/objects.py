@@ -10,7 +10,7 @@ from typing import Any
 
 from oprack import Tensor
 from oprack.pack.runtime import BaseVariable, VariableState, array_of
-from oprack_graph.tracing.function import Function
+from oprack_graph.frontend.function import Function
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.saving.encoding import shape_fields, structure_fields
 from oprack_savedmodel.saving.library import LibraryWriter

@@ -8,7 +8,7 @@ from typing import Any
 import oprack
 from oprack import DType
 from oprack.pack.runtime import VariableState
-from oprack_graph.tracing.spec import TensorSpec
+from oprack_graph.frontend.spec import TensorSpec
 from oprack_savedmodel.formats.schema import MESSAGES, Message
 from oprack_savedmodel.models.folder import INIT_SIGNATURE
 from oprack_savedmodel.saving.encoding import attr_fields, shape_fields

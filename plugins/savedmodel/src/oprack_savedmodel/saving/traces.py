@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import oprack
 from oprack import Tensor, errors, raw_ops
 from oprack.pack.runtime import flatten, map_leaves
+from oprack_graph.frontend.function import ConcreteFunction, Function
+from oprack_graph.frontend.spec import TensorSpec
 from oprack_graph.ir import Graph, GraphFunction
-from oprack_graph.tracing.function import ConcreteFunction, Function
-from oprack_graph.tracing.spec import TensorSpec
 from oprack_savedmodel.formats.structures import Foreign
 from oprack_savedmodel.models.functions import RestoredFunction
 from oprack_savedmodel.models.signature import Signature

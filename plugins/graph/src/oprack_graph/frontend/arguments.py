@@ -10,9 +10,9 @@ import numpy as np
 
 from oprack import IndexedSlices, Tensor, TensorShape, convert_to_tensor, errors
 from oprack.pack.runtime import array_of
-from oprack_graph.tracing.spec import TensorSpec
-from oprack_graph.tracing.structure import split
-from oprack_graph.tracing.tensor import shape_of
+from oprack_graph.frontend.spec import TensorSpec
+from oprack_graph.frontend.structure import split
+from oprack_graph.frontend.tensor import shape_of
 
 _ARRAYS = (Tensor, np.ndarray, np.generic)
 

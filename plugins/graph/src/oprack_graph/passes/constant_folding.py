@@ -8,7 +8,7 @@ from oprack import Tensor
 from oprack.pack.runtime import Call, Plan, array_of
 from oprack_graph.ir import Graph, GraphFunction, Node, Value, constant
 from oprack_graph.kinds import DEFERRED, FUNCTION_OPS
-from oprack_graph.passes.merge import call_key, is_plain
+from oprack_graph.passes.cse import call_key, is_plain
 from oprack_graph.passes.rebuild import rebuild
 
 MAX_GROWTH = 1 << 18  # In bytes. A large Fill or Tile is better made at each call than kept.

@@ -14,11 +14,11 @@ from typing import Any
 from oprack import IndexedSlices, Tensor
 from oprack.pack import export
 from oprack.pack.runtime import flatten, map_leaves
-from oprack_graph.tracing.arguments import SlicesSpec, as_spec, conform, key_of
-from oprack_graph.tracing.spec import TensorSpec
-from oprack_graph.tracing.structure import join, split
-from oprack_graph.tracing.tensor import shape_of
-from oprack_graph.tracing.tracer import Tracer
+from oprack_graph.frontend.arguments import SlicesSpec, as_spec, conform, key_of
+from oprack_graph.frontend.spec import TensorSpec
+from oprack_graph.frontend.structure import join, split
+from oprack_graph.frontend.tensor import shape_of
+from oprack_graph.frontend.tracer import Tracer
 
 MAX_TRACES = 128  # For each function. The least recently used one goes first.
 

@@ -12,7 +12,7 @@ from oprack_graph.ir import Shape, Value
 from oprack_graph.shapes import state_in
 
 if TYPE_CHECKING:
-    from oprack_graph.tracing.tracer import Tracer
+    from oprack_graph.frontend.tracer import Tracer
 
 
 class NoValueError(TypeError):
@@ -66,7 +66,7 @@ class TracedTensor(SymbolicTensor):
         return None if self.known is None else array_of(self.known)
 
     def defer_backward(self, call: Call, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Backward:
-        from oprack_graph.gradients.unknown_shapes import backward_of
+        from oprack_graph.frontend.gradients.unknown_shapes import backward_of
 
         return backward_of(call.general(), inputs, outputs)  # type: ignore[return-value]
 

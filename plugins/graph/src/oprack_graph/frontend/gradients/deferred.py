@@ -12,12 +12,12 @@ import oprack
 from oprack import DType, IndexedSlices, Tensor, errors, raw_ops
 from oprack.pack import VALUES, Array, Checked, define
 from oprack.pack.runtime import Call, adopt, array_of, invoke, make_call
-from oprack_graph.gradients.arrays import is_array_flow
+from oprack_graph.frontend.gradients.arrays import is_array_flow
+from oprack_graph.frontend.structure import DENSE, join, split
+from oprack_graph.frontend.tensor import TracedTensor, shape_of, variable_of
+from oprack_graph.frontend.tracer import Tracer
 from oprack_graph.ir import GraphFunction, Value
 from oprack_graph.kinds import DEFERRED
-from oprack_graph.tracing.structure import DENSE, join, split
-from oprack_graph.tracing.tensor import TracedTensor, shape_of, variable_of
-from oprack_graph.tracing.tracer import Tracer
 
 Code = Callable[..., Sequence[Tensor]]
 

@@ -15,14 +15,14 @@ from oprack import Tensor, raw_ops
 from oprack.pack import box
 from oprack.pack.runtime import Backward, Call, adopt, array_of, find_op, innermost_interceptor, invoke, unobserved
 from oprack_graph.flow import arguments_of, invariants_of
-from oprack_graph.gradients.arrays import uses_arrays
-from oprack_graph.gradients.deferred import Deferred, defer_gradients, dense_forms, pull_back
+from oprack_graph.frontend.gradients.arrays import uses_arrays
+from oprack_graph.frontend.gradients.deferred import Deferred, defer_gradients, dense_forms, pull_back
+from oprack_graph.frontend.structure import join, split
+from oprack_graph.frontend.tensor import TracedTensor, variable_of
+from oprack_graph.frontend.tracer import Tracer, is_differentiable
 from oprack_graph.ir import GraphFunction
 from oprack_graph.kinds import DEFERRED, LOOPS
 from oprack_graph.replay import replay, run_flow
-from oprack_graph.tracing.structure import join, split
-from oprack_graph.tracing.tensor import TracedTensor, variable_of
-from oprack_graph.tracing.tracer import Tracer, is_differentiable
 
 _MAX_PAIRS = 64
 

@@ -10,13 +10,13 @@ from typing import Any, Self
 from oprack import DType, Tensor, errors
 from oprack.pack.runtime import BaseVariable, Call, Interceptor, Placement, invoke, unobserved
 from oprack_graph.flow import is_flow, with_functions
+from oprack_graph.frontend.samples import SIZES, infer
+from oprack_graph.frontend.tensor import TracedTensor, is_constant, shape_of, variable_of
 from oprack_graph.ir import Graph, GraphFunction, Node, Shape, Value, constant, functions_of
 from oprack_graph.kinds import DEFERRED, IDENTITIES
-from oprack_graph.passes.merge import is_plain
+from oprack_graph.passes.cse import is_plain
 from oprack_graph.passes.rebuild import rebuild
 from oprack_graph.shapes import merged
-from oprack_graph.tracing.samples import SIZES, infer
-from oprack_graph.tracing.tensor import TracedTensor, is_constant, shape_of, variable_of
 
 
 class Tracer(Interceptor):
@@ -38,7 +38,7 @@ class Tracer(Interceptor):
     @contextmanager
     def tracing(self) -> Iterator[Self]:
         """Record the calls inside a `with` block, which nothing outside it sees."""
-        from oprack_graph.gradients.custom import attach_gradients
+        from oprack_graph.frontend.gradients.custom import attach_gradients
 
         try:
             with unobserved(), self:
@@ -83,7 +83,7 @@ class Tracer(Interceptor):
         self.graph.variables[id(variable)] = variable
 
     def intercept(self, call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        from oprack_graph.gradients.custom import has_python_gradient
+        from oprack_graph.frontend.gradients.custom import has_python_gradient
 
         call, name, self._next_name = call.general(), self._next_name, ""
         if is_flow(call) and call.placement != Placement():
@@ -118,7 +118,7 @@ class Tracer(Interceptor):
 
     def stage(self, call: Call, inputs: Sequence[Tensor], name: str = "") -> Sequence[Tensor]:
         """Make a call of a graph's node, which keeps its name. Tapes inside the trace see it first."""
-        from oprack_graph.gradients.flow import FlowCall
+        from oprack_graph.frontend.gradients.flow import FlowCall
 
         self._next_name = name
         return invoke(FlowCall(call.op, call.attrs) if is_flow(call) else call, inputs)
@@ -126,12 +126,12 @@ class Tracer(Interceptor):
     # The control pack looks for these two among the interceptors.
 
     def stage_cond(self, predicate: Tensor, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) -> Any:
-        from oprack_graph.tracing.control import stage_cond
+        from oprack_graph.frontend.control import stage_cond
 
         return stage_cond(self, predicate, true_fn, false_fn)
 
     def stage_loop(self, test: Callable[..., Any], step: Callable[..., Any], state: Sequence[Tensor]) -> Any:
-        from oprack_graph.tracing.control import stage_loop
+        from oprack_graph.frontend.control import stage_loop
 
         return stage_loop(self, test, step, state)
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from oprack import Tensor
 from oprack.pack.runtime import Backward, Call, rules_of
-from oprack_graph.gradients.deferred import Form, defer_gradients, dense_forms
-from oprack_graph.tracing.samples import sample_of
-from oprack_graph.tracing.structure import join, split
-from oprack_graph.tracing.tracer import Tracer
+from oprack_graph.frontend.gradients.deferred import Form, defer_gradients, dense_forms
+from oprack_graph.frontend.samples import sample_of
+from oprack_graph.frontend.structure import join, split
+from oprack_graph.frontend.tracer import Tracer
 
 
 def backward_of(call: Call, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Backward | None:

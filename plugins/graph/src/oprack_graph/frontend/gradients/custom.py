@@ -7,9 +7,9 @@ from typing import Any
 
 from oprack import Tensor, errors, raw_ops
 from oprack.pack.runtime import Backward, Call, find_op
+from oprack_graph.frontend.structure import join, split
+from oprack_graph.frontend.tracer import Tracer
 from oprack_graph.ir import GraphFunction, Node, Value
-from oprack_graph.tracing.structure import join, split
-from oprack_graph.tracing.tracer import Tracer
 
 
 class TracedGradient(Call):

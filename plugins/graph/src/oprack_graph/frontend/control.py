@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from oprack import IndexedSlices, Tensor
 from oprack.pack.runtime import flatten, make_call, map_leaves, variable_accessed
+from oprack_graph.frontend.structure import join, split
+from oprack_graph.frontend.tensor import shape_of, variable_of
+from oprack_graph.frontend.tracer import Tracer
 from oprack_graph.ir import GraphFunction, Shape, Value
 from oprack_graph.shapes import merged
-from oprack_graph.tracing.structure import join, split
-from oprack_graph.tracing.tensor import shape_of, variable_of
-from oprack_graph.tracing.tracer import Tracer
 
 
 class _Part(NamedTuple):
