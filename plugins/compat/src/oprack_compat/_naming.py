@@ -1,27 +1,9 @@
-"""Two ways to make a public name: from a function, and from an op that needs no wrapping."""
+"""Goes once its last user is a plain `def`."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import oprack
-from oprack.pack import export
-
-_Named = TypeVar("_Named", bound=Callable[..., Any])
-
-
-def public(*namespaces: str) -> Callable[[_Named], _Named]:
-    """Export a function in each namespace, where "" is the top. A trailing underscore, as in `range_`, is dropped."""
-
-    def register(function: _Named) -> _Named:
-        name = function.__name__ = function.__qualname__ = function.__name__.removesuffix("_")
-        if not function.__doc__:
-            full_name = ".".join(filter(None, ["tf", *namespaces[:1], name]))
-            function.__doc__ = f"As TensorFlow's `{full_name}`. docs/compat.md lists the differences."
-        for namespace in namespaces or [""]:
-            export(f"{namespace}.{name}".lstrip("."))(function)
-        return function
-
-    return register
+from oprack.pack.api import public
 
 
 def forward(op: str, signature: str, *namespaces: str) -> Any:
