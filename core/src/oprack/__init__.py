@@ -35,8 +35,8 @@ from oprack._values.dtypes import (
     variant,
 )
 from oprack._values.dtypes import bool_ as bool
+from oprack._values.indexed_slices import IndexedSlices
 from oprack._values.shape import TensorShape
-from oprack._values.slices import IndexedSlices
 from oprack._values.tensor import Tensor
 
 if _typing.TYPE_CHECKING:
@@ -45,6 +45,13 @@ if _typing.TYPE_CHECKING:
     from oprack._autodiff.tape import GradientTape
     from oprack._dispatch.scopes import device
     from oprack._native.library import load_op_library
+    from oprack._structure.type_spec import (
+        IndexedSlicesSpec,
+        NoneTensorSpec,
+        TensorSpec,
+        TypeSpec,
+        type_spec_from_value,
+    )
     from oprack._values.dlpack import from_dlpack
 
 __version__ = "0.1.0"
@@ -52,11 +59,54 @@ __version__ = "0.1.0"
 half, double = float16, float64
 
 __all__ = [
-    "DType", "GradientTape", "IndexedSlices", "RegisterGradient", "Tensor", "TensorShape", "as_dtype", "bfloat16",
-    "bool", "complex64", "complex128", "config", "constant", "convert_to_tensor", "custom_gradient", "device", "double",
-    "errors", "float16", "float32", "float64", "from_dlpack", "half", "int8", "int16", "int32", "int64",
-    "load_op_library", "pack", "qint8", "qint16", "qint32", "quint8", "quint16", "raw_ops", "resource", "stop_gradient",
-    "string", "uint8", "uint16", "uint32", "uint64", "variant",
+    "DType",
+    "GradientTape",
+    "IndexedSlices",
+    "IndexedSlicesSpec",
+    "NoneTensorSpec",
+    "RegisterGradient",
+    "Tensor",
+    "TensorShape",
+    "TensorSpec",
+    "TypeSpec",
+    "as_dtype",
+    "bfloat16",
+    "bool",
+    "complex64",
+    "complex128",
+    "config",
+    "constant",
+    "convert_to_tensor",
+    "custom_gradient",
+    "device",
+    "double",
+    "errors",
+    "float16",
+    "float32",
+    "float64",
+    "from_dlpack",
+    "half",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "load_op_library",
+    "pack",
+    "qint8",
+    "qint16",
+    "qint32",
+    "quint8",
+    "quint16",
+    "raw_ops",
+    "resource",
+    "stop_gradient",
+    "string",
+    "type_spec_from_value",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "variant",
 ]  # fmt: skip
 
 # The parts of the core that many programs never use load as lazily as packs do.
@@ -67,6 +117,11 @@ _LAZY = {
     "device": "oprack._dispatch.scopes",
     "from_dlpack": "oprack._values.dlpack",
     "load_op_library": "oprack._native.library",
+    "IndexedSlicesSpec": "oprack._structure.type_spec",
+    "NoneTensorSpec": "oprack._structure.type_spec",
+    "TensorSpec": "oprack._structure.type_spec",
+    "TypeSpec": "oprack._structure.type_spec",
+    "type_spec_from_value": "oprack._structure.type_spec",
 }
 
 

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 from oprack._autodiff.values import dense, zeros_like
 from oprack._dispatch.call import Backward, Call
-from oprack._dispatch.seam import Interceptor, invoke
+from oprack._dispatch.interceptors import Interceptor, invoke
 from oprack._registry.gradient import Rule
 from oprack._registry.lookup import find_op
-from oprack._values import nest
+from oprack._structure import tree
 from oprack._values.convert import convert
 from oprack._values.operand import Operand
 from oprack._values.tensor import BaseVariable, Tensor
@@ -46,7 +46,7 @@ class RegisterGradient:
 
     def __call__(self, function: Function) -> Function:
         def rule(grads: Any, call: Call, all_inputs: list[Tensor], all_outputs: list[Tensor]) -> Any:
-            results = function(Operation(call, all_inputs, all_outputs), *nest.flatten(grads))
+            results = function(Operation(call, all_inputs, all_outputs), *tree.leaves(grads))
             return [
                 _as_gradient(r, x) for r, x in zip(_one_for_each(results, len(all_inputs), call.op.name), all_inputs)
             ]
@@ -68,15 +68,16 @@ def custom_gradient(f: Callable[..., Any] | None = None) -> Any:
     def decorated(*args: Any, **kwargs: Any) -> Any:
         with _VariableWatcher() as watcher:
             result, grad_fn = f(*args, **kwargs)
-            arguments = [_as_input(leaf) for leaf in nest.flatten(args)]
-        passed = {id(leaf) for leaf in nest.flatten([args, kwargs])}
+            arguments = [_as_input(leaf) for leaf in tree.leaves(args)]
+        passed = {id(leaf) for leaf in tree.leaves([args, kwargs])}
         variables = [variable for key, variable in watcher.variables.items() if key not in passed]
         if variables and not _takes_variables(grad_fn):
             raise TypeError(f"{f.__name__} reads trainable variables, so its grad_fn must take `variables=`")
-        results = [convert(leaf) for leaf in nest.flatten(result)]
+        results = [convert(leaf) for leaf in tree.leaves(result)]
         inputs = [*results, *(x for x in arguments if x is not None), *(variable.handle for variable in variables)]
         call = _CustomCall(inputs, len(results), [x is not None for x in arguments], variables, grad_fn)
-        return nest.unflatten(result, invoke(call, inputs))
+        treedef = tree.flatten(result)[1]
+        return treedef.unflatten(invoke(call, inputs)[: treedef.num_leaves])
 
     return decorated
 
@@ -123,7 +124,7 @@ class _CustomCall(Call):
                 of_variables = _one_for_each(of_variables, len(self._variables), "the variables of a custom_gradient")
             else:
                 of_arguments, of_variables = self._grad_fn(*upstream), []
-            flat = nest.flatten(of_arguments)
+            flat = tree.leaves(of_arguments)
             if len(flat) == len(self._is_tensor):
                 flat = [grad for grad, is_tensor in zip(flat, self._is_tensor) if is_tensor]
             flat = _one_for_each(flat, sum(self._is_tensor), "a custom_gradient") + of_variables

@@ -8,7 +8,7 @@ from typing import Any
 
 from oprack._autodiff.values import total
 from oprack._dispatch.call import Backward, Call
-from oprack._dispatch.seam import Interceptor
+from oprack._dispatch.interceptors import Interceptor
 from oprack._values.tensor import BaseVariable, Tensor
 
 _MAX_UNSUMMED = 8  # Gradients of one tensor are added in one op, but not hoarded.

@@ -12,11 +12,11 @@ import numpy as np
 from oprack import _ops, errors
 from oprack._autodiff.recorder import Record, Recorder, backpropagate, identify, prune
 from oprack._autodiff.values import dense, filled_like
-from oprack._values import nest
+from oprack._structure import tree
 from oprack._values.convert import convert
 from oprack._values.dtypes import variant
+from oprack._values.indexed_slices import IndexedSlices
 from oprack._values.operand import Operand
-from oprack._values.slices import IndexedSlices
 from oprack._values.tensor import BaseVariable, Tensor, adopt
 
 
@@ -77,7 +77,7 @@ class GradientTape:
         """
         wants_zeros = _wants_zeros(unconnected_gradients)
         targets, flat_sources = _sources(target, "differentiate"), _sources(sources, "differentiate with respect to")
-        weights = [None] * len(targets) if output_gradients is None else nest.flatten(output_gradients)
+        weights = [None] * len(targets) if output_gradients is None else tree.leaves(output_gradients)
         if len(targets) == 1 and len(weights) != 1:
             weights = [output_gradients]  # The one target's weights, as a list of numbers.
         if len(weights) != len(targets):
@@ -87,7 +87,7 @@ class GradientTape:
         grads = backpropagate(self._take_records(source_ids), seeds, source_ids)
         if wants_zeros:
             grads = [filled_like(source, 0) if grad is None else grad for grad, source in zip(grads, flat_sources)]
-        return nest.unflatten(sources, grads)
+        return tree.flatten(sources)[1].unflatten(grads)
 
     def jacobian(
         self,
@@ -102,7 +102,7 @@ class GradientTape:
         flat_sources = _sources(sources, "differentiate with respect to")
         rows = self._rows(target, flat_sources, 0)
         results = [_assemble(r, 0, target.shape + s.shape, s, wants_zeros) for r, s in zip(rows, flat_sources)]
-        return nest.unflatten(sources, results)
+        return tree.flatten(sources)[1].unflatten(results)
 
     def batch_jacobian(
         self,
@@ -155,7 +155,7 @@ class GradientTape:
 
 
 def _sources(structure: Any, verb: str) -> list[Any]:
-    leaves = nest.flatten(structure)
+    leaves = tree.leaves(structure)
     for leaf in leaves:
         if not isinstance(leaf, Tensor | BaseVariable):
             raise _NotATensorError(f"cannot {verb} a {type(leaf).__name__}; expected tensors or variables")

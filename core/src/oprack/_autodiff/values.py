@@ -9,7 +9,7 @@ import numpy as np
 
 from oprack import _ops
 from oprack._values.dtypes import COMPLEX, FLOATS, int64, string
-from oprack._values.slices import IndexedSlices
+from oprack._values.indexed_slices import IndexedSlices
 from oprack._values.tensor import SymbolicTensor, Tensor, adopt
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from oprack import errors, raw_ops
 from oprack._dispatch.call import Call
+from oprack._dispatch.interceptors import Interceptor
 from oprack._dispatch.plan import Plan
-from oprack._dispatch.seam import Interceptor
 from oprack._values import dtypes
 from oprack._values.tensor import Tensor, adopt
 

@@ -19,7 +19,7 @@ from oprack import errors
 from oprack._cli.table import print_table
 from oprack._native import threads
 from oprack._native.cpu import cpu_features
-from oprack._registry.index import entry_names
+from oprack._registry.index_file import entry_names
 from oprack._registry.lookup import home_of, suggestion
 from oprack._registry.packs import PackWarning, Problem
 from oprack._registry.registry import registry

@@ -8,7 +8,7 @@ from typing import Any
 from oprack import errors
 from oprack._dispatch.call import Call, Placement
 from oprack._dispatch.devices import find_device
-from oprack._dispatch.seam import Interceptor, interceptors
+from oprack._dispatch.interceptors import Interceptor, interceptors
 from oprack._dispatch.selection import NUMPY
 from oprack._registry.kernel import CPU, parse_features
 from oprack._registry.lookup import suggestion

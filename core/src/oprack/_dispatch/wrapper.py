@@ -24,9 +24,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oprack._dispatch.call import Call
-from oprack._dispatch.general import dispatch
+from oprack._dispatch.interceptors import innermost
 from oprack._dispatch.keys import freeze
-from oprack._dispatch.seam import innermost
+from oprack._dispatch.slow_path import dispatch
 from oprack._registry.lookup import suggestion
 from oprack._registry.op import Op
 from oprack._registry.signature import REQUIRED, Signature

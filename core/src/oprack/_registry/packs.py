@@ -86,7 +86,7 @@ class Pack:
 
     @hookimpl
     def oprack_index(self, register: Callable[[Pack, dict[str, Any] | None], None]) -> None:
-        from oprack._registry.index import read_index
+        from oprack._registry.index_file import read_index
 
         if self.folder is None:
             self.report(f"its package {self.package} cannot be found", self.reinstall)

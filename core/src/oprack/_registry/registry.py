@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oprack import errors
-from oprack._registry.index import entry_names
+from oprack._registry.index_file import entry_names
 from oprack._registry.packs import INDEX_FORMAT, USER, Pack, Source, importing_module
 
 Key = tuple[str, str]  # A kind ("op", "kernel", "gradient", "name", "command", ...) and a name.

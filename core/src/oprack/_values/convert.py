@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oprack import _ops, errors
-from oprack._dispatch.seam import innermost, scoped_device
+from oprack._dispatch.interceptors import innermost, scoped_device
 from oprack._values import dtypes
 from oprack._values import tensor as tensors
 from oprack._values.dtypes import DType, as_dtype

@@ -132,7 +132,7 @@ class Operand:
         return _ops.named("LogicalNot" if self.dtype.is_bool else "Invert")(x=self)
 
     def __getitem__(self, index: Any) -> Tensor:
-        from oprack._values.indexing import get_item
+        from oprack._values.subscripts import get_item
 
         return get_item(self.as_tensor(), index)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 
 from oprack import errors
-from oprack._dispatch.seam import scoped_device
+from oprack._dispatch.interceptors import scoped_device
 from oprack._values import convert, dtypes
 from oprack._values.dtypes import DType
 from oprack._values.operand import Operand

@@ -21,8 +21,8 @@ from oprack._values.dtypes import (
     VALUES,
     TypeSet,
 )
-from oprack._values.indexing import slice_arguments
 from oprack._values.spec import Spec
+from oprack._values.subscripts import slice_arguments
 from oprack._values.tensor import Array
 from oprack.pack._checks import (
     Ints,

@@ -3,27 +3,28 @@
 docs/runtime.md is the guide. Only the names in `__all__` are public.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from oprack._cli.calls import parse_argument, plan_call
 from oprack._dispatch.call import Backward, Call, Placement
 from oprack._dispatch.failures import reraise
-from oprack._dispatch.general import make_call
+from oprack._dispatch.interceptors import Interceptor, interceptors, invoke, unobserved, variable_accessed
+from oprack._dispatch.interceptors import innermost as _innermost
 from oprack._dispatch.keys import freeze
 from oprack._dispatch.parameters import Slot
 from oprack._dispatch.plan import Plan
-from oprack._dispatch.seam import Interceptor, interceptors, invoke, unobserved, variable_accessed
-from oprack._dispatch.seam import innermost as _innermost
 from oprack._dispatch.selection import objection
+from oprack._dispatch.slow_path import make_call
 from oprack._registry.exports import provide
 from oprack._registry.gradient import rules_of
-from oprack._registry.indexing import build_index
+from oprack._registry.index_builder import build_index
 from oprack._registry.kernel import DeclinedError, Kernel, kernels_of
 from oprack._registry.lookup import find_op, home_of
 from oprack._registry.registry import registry as _registry
-from oprack._values.nest import flatten, map_leaves, unflatten
+from oprack._structure import tree
 from oprack._values.quiet import quiet_context
 from oprack._values.spec import spec_of
 from oprack._values.tensor import Array, BaseVariable, SymbolicTensor, Tensor, adopt, wrap
@@ -44,6 +45,22 @@ _Rule = TypeVar("_Rule", bound=Callable[..., Any])
 
 array_of: Callable[[Tensor], Array] = attrgetter("_array")  # The tensor's own array, which nothing may write to.
 innermost_interceptor = _innermost.get  # The first of `interceptors()`, or None, fast enough to ask at each call.
+
+
+def flatten(nest: Any) -> list[Any]:
+    """Return a nest's leaves. `oprack.pack.structure` has more."""
+    return tree.leaves(nest)
+
+
+def unflatten(nest: Any, leaves: Iterable[Any]) -> Any:
+    """Return the first of `leaves` in the structure of `nest`."""
+    treedef = tree.flatten(nest)[1]
+    return treedef.unflatten(islice(leaves, treedef.num_leaves))
+
+
+def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
+    """Return the same structure with `function` applied to each leaf. Dicts are visited in order of key."""
+    return tree.map_structure(function, nest)
 
 
 def on_registration(listener: Callable[[str, str], None]) -> None:

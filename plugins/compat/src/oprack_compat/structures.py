@@ -1,11 +1,11 @@
-"""Python objects that hold tensors: nests and modules."""
+"""Python objects that hold tensors."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import oprack
-from oprack import IndexedSlices, Tensor, TensorShape
+from oprack import IndexedSlices, Tensor
 from oprack.pack import export, runtime
 from oprack.pack.runtime import BaseVariable, SymbolicTensor
 from oprack_compat._naming import public
@@ -30,31 +30,6 @@ def to_dlpack(tf_tensor: Tensor) -> Any:
 @public("experimental.dlpack")
 def from_dlpack(dlcapsule: Any) -> Tensor:
     return oprack.from_dlpack(dlcapsule)
-
-
-@public("nest")
-def is_nested(seq: Any) -> bool:
-    return isinstance(seq, Mapping | list | tuple) and not isinstance(seq, TensorShape)
-
-
-@public("nest")
-def flatten(structure: Any) -> list[Any]:
-    return runtime.flatten(structure)
-
-
-@public("nest")
-def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
-    if len(flat_sequence) != (count := len(flatten(structure))):
-        raise ValueError(f"the structure has {count} leaves, but flat_sequence has {len(flat_sequence)}")
-    return runtime.unflatten(structure, flat_sequence)
-
-
-@public("nest")
-def map_structure(func: Callable[..., Any], *structure: Any) -> Any:
-    forms = [runtime.map_leaves(lambda _: ..., nest) for nest in structure]
-    if not forms or forms.count(forms[0]) != len(forms):
-        raise ValueError(f"map_structure needs one or more nests of the same structure, not {forms}")
-    return runtime.unflatten(structure[0], [func(*leaves) for leaves in zip(*map(flatten, structure))])
 
 
 @export("Module")
@@ -97,7 +72,7 @@ class Module:
 
 def _contents(module: Module, seen: set[int]) -> Iterator[Any]:
     """Yield what a module holds, in order of attribute, and then what its modules hold."""
-    own = {id(item): item for item in flatten(vars(module)) if id(item) not in seen}
+    own = {id(item): item for item in runtime.flatten(vars(module)) if id(item) not in seen}
     seen.update(own)
     yield from own.values()
     for item in own.values():

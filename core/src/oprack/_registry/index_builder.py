@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 
 from oprack._native.library import stand_in_builder
-from oprack._registry.index import format_index
+from oprack._registry.index_file import format_index
 from oprack._registry.packs import Pack
 from oprack._registry.registry import registry
 

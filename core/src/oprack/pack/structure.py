@@ -1,0 +1,30 @@
+"""Nests, type specs and composite tensors, for packs. docs/packs.md is the guide."""
+
+from oprack._structure.containers import sorted_keys, transparent
+from oprack._structure.tree import (
+    Path,
+    TreeDef,
+    flatten,
+    format_path,
+    is_nested,
+    leaves,
+    leaves_with_paths,
+    map_structure,
+)
+from oprack._structure.type_spec import (
+    BatchableTypeSpec,
+    IndexedSlicesSpec,
+    NoneTensorSpec,
+    TensorSpec,
+    TypeSpec,
+    composite,
+    is_composite,
+    spec_class_named,
+    type_spec_from_value,
+)
+
+__all__ = [
+    "BatchableTypeSpec", "IndexedSlicesSpec", "NoneTensorSpec", "Path", "TensorSpec", "TreeDef", "TypeSpec",
+    "composite", "flatten", "format_path", "is_composite", "is_nested", "leaves", "leaves_with_paths", "map_structure",
+    "sorted_keys", "spec_class_named", "transparent", "type_spec_from_value",
+]  # fmt: skip
