@@ -10,7 +10,7 @@ DEMO_PACKS := ops/array ops/math ops/nn ops/random ops/state
 SOURCES := $(patsubst %/py.typed,%,$(wildcard core/src/*/py.typed $(PACKS:%=%/src/*/py.typed)))
 editable = $(foreach folder,$(1),-e $(folder))
 
-.PHONY: demo setup test test-all lint format index bench compare clean
+.PHONY: demo setup test test-all lint format index bench compare compare-api clean
 
 demo: .venv/native .venv/demo
 	$(BIN)/python examples/digits/train.py
@@ -42,8 +42,11 @@ index: setup
 bench: peers
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(PEERS)/python benchmarks/run.py $(ARGS)
 
-compare: peers
+compare: peers $(if $(ARGS),,compare-api)
 	$(PEERS)/python benchmarks/compare.py $(ARGS)
+
+compare-api: peers
+	$(PEERS)/python benchmarks/compare_api.py $(ARGS)
 
 clean:
 	rm -rf .venv .venv-peers .venv-wheels build dist
