@@ -13,6 +13,11 @@ def __getattr__(name: str) -> _typing.Any:
     from oprack._dispatch.wrapper import function_of
     from oprack._registry.lookup import find_op
 
+    # `Addons>Resampler` is also `AddonsResampler`, unless another op has that name.
+    if not _registry.providers("op", name):
+        spelt = [other for other in _registry.names("op") if ">" in other and other.replace(">", "") == name]
+        if len(spelt) == 1:
+            return __getattr__(spelt[0])
     function = globals()[name] = function_of(find_op(name))
     return function
 

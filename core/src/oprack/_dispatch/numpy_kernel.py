@@ -33,11 +33,13 @@ class NumPyKernel(Kernel):
         priority: int,
         when: Callable[..., bool] | None,
         widen: bool,
+        requires: str = "",
     ) -> None:
         super().__init__(op, types, features, device, priority)
         self.function = function
         self.when = when
         self.widen = widen
+        self._conditions["requires"] = requires
 
     @property
     def name(self) -> str:

@@ -58,6 +58,8 @@ def objection(kernel: Kernel, attrs: Mapping[str, Any], placement: Placement) ->
                 return f"it does not take {name}={dtype}"
     if not kernel._is_built:
         return "it is not built for this architecture"
+    if library := kernel._absent_library:
+        return f"it requires the library {library}, which is not installed"
     if kernel.features and not kernel.features <= cpu_features():
         return f"the CPU lacks {', '.join(sorted(kernel.features - cpu_features()))}"
     if kernel.device not in (CPU, _device_type(placement)):

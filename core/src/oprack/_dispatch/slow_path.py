@@ -68,6 +68,8 @@ def make_call(op: str, inputs: Sequence[Tensor | Sequence[Tensor]], attrs: Mappi
     if len(inputs) != len(signature.inputs):
         raise errors.InvalidArgumentError(f"{op}: expected {len(signature.inputs)} inputs, not {len(inputs)}")
     for attr in signature.attrs:
+        if attr.name[-1] == "_" and attr.name[:-1] in attrs:  # A graph says `lambda` where Python needs `lambda_`.
+            attrs = {attr.name: attrs[attr.name[:-1]], **attrs}
         if attr.default is REQUIRED and attr.name not in attrs:
             raise errors.InvalidArgumentError(f"{op}: the attr {attr.name} is missing")
     return _make_call(definition, inputs, [attrs.get(attr.name) for attr in signature.attrs])

@@ -39,7 +39,8 @@ def load_op_library(library_filename: str | os.PathLike[str]) -> ModuleType:
     module = ModuleType(os.path.basename(path).partition(".")[0])
     for op in dict.fromkeys(kernel.op for kernel in _register(path)):
         setattr(module, op, getattr(raw_ops, op))
-        setattr(module, re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\w)(?=[A-Z][a-z])", "_", op).lower(), _positional(op))
+        setattr(module, op.replace(">", ""), getattr(raw_ops, op))
+        setattr(module, re.sub(r">|(?<=[a-z])(?=[A-Z])|(?<=\w)(?=[A-Z][a-z])", "_", op).lower(), _positional(op))
     return module
 
 

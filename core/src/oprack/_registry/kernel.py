@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import cache
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from oprack._registry.packs import required_libraries
 from oprack._registry.registry import registry
 from oprack._values.dtypes import DType, as_dtype
 
@@ -35,7 +38,7 @@ class Kernel:
         self._conditions = {"types": types, "features": features, "device": self.device, "priority": priority}
 
     def register(self) -> None:
-        defaults = {"types": "", "features": "", "device": CPU, "priority": 0}
+        defaults = {"types": "", "features": "", "device": CPU, "priority": 0, "requires": ""}
         stated = {key: value for key, value in self._conditions.items() if value != defaults[key]}
         description = {"op": self.op, **stated} if stated else self.op
         entry = registry.add("kernel", self.op, self, description, (self.name, *self._conditions.values()))
@@ -49,6 +52,12 @@ class Kernel:
     @property
     def _is_built(self) -> bool:
         return True
+
+    @property
+    def _absent_library(self) -> str | None:
+        """The first library that it requires and that is not installed."""
+        names = required_libraries(self._conditions)
+        return next((name for name in names if not (sys.modules.get(name) or find_spec(name))), None)
 
     def prepare(self, plan: Plan) -> Callable[..., Any]:
         """Return the function that runs this plan on tensors, or raise `DeclinedError`."""

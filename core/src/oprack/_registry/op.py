@@ -37,19 +37,21 @@ class Extension:
         priority: int = 0,
         when: Callable[..., bool] | None = None,
         widen: bool = True,
+        requires: str = "",
         **unknown: Any,
     ) -> Any:
         """Register a NumPy kernel. It receives the inputs, attrs and derived attrs that it names.
 
         `types` ("T=float32|float64"), `features` ("avx2, fma"), `device` and `when` (called like a check) limit
-        where it applies. With `widen`, float16 and bfloat16 inputs arrive as float32.
+        where it applies. With `widen`, float16 and bfloat16 inputs arrive as float32. `requires` names the optional
+        libraries that it imports ("numba"): where one is absent, the next kernel serves.
         """
         if unknown:
             raise TypeError(f"kernel() has no option {next(iter(unknown))!r}")
 
         def register(function: Function) -> Function:
             for name in self._names:
-                NumPyKernel(name, function, types, features, device, priority, when, widen).register()
+                NumPyKernel(name, function, types, features, device, priority, when, widen, requires).register()
             return function
 
         return register if function is None else register(function)

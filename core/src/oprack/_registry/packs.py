@@ -135,21 +135,35 @@ class Source:
         return first
 
     @property
+    def requires(self) -> list[str]:
+        """The optional libraries that its kernels name."""
+        rows = [row for row in self.promised.get("kernel", ()) if isinstance(row, dict)]
+        return sorted({name for row in rows for name in required_libraries(row)})
+
+    @property
     def lacks_library(self) -> bool:
-        """Whether a first-party module is only missing an optional library, which is no fault of the pack's."""
+        """Whether the module is only missing an optional library, which is no fault of the pack's."""
         from oprack._registry.lookup import home_of
 
         missing = (self.error.name or "") if isinstance(self.error, ModuleNotFoundError) else "oprack"
+        if missing in self.requires:
+            return True
         return not missing.startswith("oprack") and home_of("pack", self.pack.name) is not None
 
     def _explain(self, error: BaseException) -> Problem:
         self.error = error
         if isinstance(error, ModuleNotFoundError) and self.lacks_library:
-            return Problem(f"{self.module} needs the library {error.name}", f"pip install 'oprack[{self.pack.name}]'")
+            remedy = "install it" if error.name in self.requires else f"pip install 'oprack[{self.pack.name}]'"
+            return Problem(f"{self.module} needs the library {error.name}", remedy)
         cause = f"{self.module} failed to load: {type(error).__name__}: {error}"
         if isinstance(error, ModuleNotFoundError) and not (error.name or "oprack").startswith(self.pack.package):
             return Problem(cause, f"install what provides {error.name}, or {self.pack.reinstall}")
         return Problem(cause, self.pack.reinstall)
+
+
+def required_libraries(conditions: dict[str, Any]) -> list[str]:
+    """Read a kernel's `requires`, such as "numba, scipy.sparse", as the names of top-level modules."""
+    return [name.partition(".")[0] for name in str(conditions.get("requires", "")).replace(",", " ").split()]
 
 
 def importing_module() -> str:

@@ -14,7 +14,7 @@ from oprack._values.dtypes import DType, TypeSet
 REQUIRED: Any = object()
 _KINDS = {"int", "float", "bool", "string", "bytes", "type", "shape", "tensor", "func"}
 
-_SIGNATURE = re.compile(r"\s*(_?[A-Z]\w*)\((.*)\)\s*(?:->(.*))?", re.S | re.A)
+_SIGNATURE = re.compile(r"\s*(_?[A-Z]\w*(?:>[A-Z]\w*)*)\((.*)\)\s*(?:->(.*))?", re.S | re.A)
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\[[^\]]*\]|[^,;'"\[]+|.""", re.S)
 _ARGUMENT = re.compile(r"([A-Za-z]\w*)\s*:\s*(static\s+)?(?:(\w*)\s*(\*)\s*)?(\w+)", re.A)
 _ATTR = re.compile(r"([A-Za-z]\w*)\s*:\s*([^=>]+?)\s*(?:>=\s*(-?\d+)\s*)?(?:=\s*(.+))?", re.S | re.A)
@@ -49,6 +49,7 @@ class Signature:
         if not match:
             raise self._error("it should read like `Name(x: T; attr: int = 0) -> y: T`")
         self.name = match[1]
+        self.identifier = self.name.replace(">", "")  # `Addons>Resampler` has a namespace, which Python cannot spell.
         inputs, attrs = _split(match[2])
         self.inputs = tuple(map(self._argument, inputs))
         self.attrs = tuple(map(self._attr, attrs))
