@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 from oprack import errors
@@ -34,6 +34,7 @@ class Call:
     """An op and all of its attrs. Its inputs and outputs are flat sequences of tensors, with lists spliced in."""
 
     placement = Placement()
+    site: Hashable = None  # Tells apart the nodes of a graph, for a stateful op that keeps its state itself.
 
     def __init__(self, op: Op, attrs: dict[str, Any]) -> None:
         self.op = op
@@ -99,7 +100,12 @@ class Call:
 
     def _with_placement(self, placement: Placement) -> Self:
         call = copy.copy(self)
-        call.placement, call._placed = placement, {}
+        call.placement = placement
+        return call
+
+    def __copy__(self) -> Self:
+        call = object.__new__(type(self))
+        vars(call).update(vars(self), _placed={})
         return call
 
     def __repr__(self) -> str:

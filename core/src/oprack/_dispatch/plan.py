@@ -28,7 +28,7 @@ class Plan(Call):
 
     def __init__(self, call: Call, specs: Sequence[Spec], values: Sequence[Array | None]) -> None:
         call = self._call = call.general()
-        self.op, self.attrs, self.placement = call.op, call.attrs, call.placement
+        self.op, self.attrs, self.placement, self.site = call.op, call.attrs, call.placement, call.site
         self.input_places, self.input_dtypes = call.input_places, call.input_dtypes
         self.output_places, self.output_dtypes = call.output_places, call.output_dtypes
         self.static_inputs, self.has_differentiable_output = call.static_inputs, call.has_differentiable_output

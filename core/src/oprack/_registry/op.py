@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, overload
 
 from oprack._dispatch.numpy_kernel import NumPyKernel
@@ -11,6 +11,7 @@ from oprack._registry.kernel import CPU
 from oprack._registry.packs import USER
 from oprack._registry.registry import registry
 from oprack._registry.signature import Signature
+from oprack._registry.traits import Trait
 from oprack._values.dtypes import DType, TypeSet
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -97,6 +98,30 @@ class Ops(Extension):
             op._plans.clear()
         return function
 
+    def declare(self, *traits: Trait) -> None:
+        """Record facts that let a graph do better than assume the worst."""
+        for op in self._ops:
+            op.traits |= frozenset(traits)
+
+    def on_sizes(self, function: Function, /) -> Function:
+        """Register a kernel for small integers that are symbolic sizes, so that a graph can follow shape arithmetic.
+
+        It is called like a check, but with an object array for every input, unless the op is `SHAPE_ONLY`.
+        """
+        for op in self._ops:
+            op.size_kernel = function
+        return function
+
+    def reads_like(self, function: Function, /) -> Function:
+        """Register how a read of a variable is done on its value, which tells a graph the shape of the result.
+
+        It receives the attrs. It returns the name of a stateless op, and then any inputs that this has in addition.
+        """
+        for op in self._ops:
+            op.read_like = function
+        self.declare(Trait.READS_ONLY)
+        return function
+
 
 class Op(Ops):
     """An op's definition."""
@@ -109,6 +134,9 @@ class Op(Ops):
         self.view = view
         self._broadcasts = broadcasts
         self.checker: Callable[..., Any] | None = None
+        self.traits = frozenset[Trait]()
+        self.size_kernel: Callable[..., Any] | None = None
+        self.read_like: Callable[[Mapping[str, Any]], tuple[Any, ...]] | None = None
         self._plans: dict[Any, Any] = {}
         self._function: Callable[..., Any] | None = None  # Its `raw_ops` function, once made.
         self.provider = ""

@@ -26,6 +26,7 @@ from oprack._registry.lookup import find_op, home_of
 from oprack._registry.registry import registry as _registry
 from oprack._structure import tree
 from oprack._values.quiet import quiet_context
+from oprack._values.sizes import SymbolicSize, Undecided
 from oprack._values.spec import spec_of
 from oprack._values.tensor import Array, BaseVariable, SymbolicTensor, Tensor, adopt, wrap
 from oprack.pack._variables import VariableState
@@ -34,11 +35,47 @@ if TYPE_CHECKING:
     from oprack._native.steps import NativeSteps
 
 __all__ = [
-    "Backward", "BaseVariable", "Call", "DeclinedError", "Interceptor", "Kernel", "NativeSteps", "Placement", "Plan",
-    "Slot", "SymbolicTensor", "VariableState", "adopt", "array_of", "build_index", "find_op", "flatten", "freeze",
-    "home_of", "innermost_interceptor", "interceptors", "invoke", "kernels_of", "make_call", "map_leaves", "objection",
-    "on_registration", "on_use", "parse_argument", "plan_call", "quiet_context", "reraise", "rewrite", "rules_of",
-    "spec_of", "unflatten", "unobserved", "variable_accessed", "wrap",
+    "Backward",
+    "BaseVariable",
+    "Call",
+    "DeclinedError",
+    "Interceptor",
+    "Kernel",
+    "NativeSteps",
+    "Placement",
+    "Plan",
+    "Slot",
+    "SymbolicSize",
+    "SymbolicTensor",
+    "Undecided",
+    "VariableState",
+    "adopt",
+    "array_of",
+    "build_index",
+    "find_op",
+    "flatten",
+    "freeze",
+    "home_of",
+    "innermost_interceptor",
+    "interceptors",
+    "invoke",
+    "kernels_of",
+    "make_call",
+    "map_leaves",
+    "objection",
+    "on_registration",
+    "on_use",
+    "parse_argument",
+    "plan_call",
+    "quiet_context",
+    "reraise",
+    "rewrite",
+    "rules_of",
+    "spec_of",
+    "unflatten",
+    "unobserved",
+    "variable_accessed",
+    "wrap",
 ]  # fmt: skip
 
 _Rule = TypeVar("_Rule", bound=Callable[..., Any])

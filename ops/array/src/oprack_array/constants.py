@@ -15,6 +15,7 @@ from oprack.pack import (
     Checked,
     Ints,
     Spec,
+    Trait,
     define,
     normalize_axis,
     require,
@@ -95,6 +96,7 @@ def check_empty(shape: Array) -> Ints:
 zeros_like = define("ZerosLike(x: T) -> y: T", "Returns zeros of its input's type and shape.", T=ANY - resource)
 ones_like = define("OnesLike(x: T) -> y: T", "Returns ones of its input's type and shape.", T=NUMBERS | bool_)
 together(zeros_like, ones_like).not_differentiable()
+together(zeros_like, ones_like).declare(Trait.SHAPE_ONLY)
 
 
 @together(zeros_like, ones_like).check

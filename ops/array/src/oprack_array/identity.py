@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from oprack import Tensor, errors, raw_ops, resource
-from oprack.pack import ANY, FLOATS, Array, Checked, Ints, Op, Spec, define, require, together
+from oprack.pack import ANY, FLOATS, Array, Checked, Ints, Op, Spec, Trait, define, require, together
 
 PartialShape = tuple[int | None, ...] | None
 
@@ -73,6 +73,8 @@ prevent_gradient = passing(
     "PreventGradient(input: T; message: string = '') -> output: T",
     "Returns its input, and makes it an error to ask for the gradient.",
 )
+together(identity, snapshot, identity_n, stop_gradient, prevent_gradient).declare(Trait.IDENTITY)
+together(stop_gradient, prevent_gradient).declare(Trait.BLOCKS_GRADIENT)
 
 
 @prevent_gradient.gradient("input")

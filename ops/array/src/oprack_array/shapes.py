@@ -13,6 +13,7 @@ from oprack.pack import (
     Checked,
     Ints,
     Spec,
+    Trait,
     define,
     normalize_axis,
     require,
@@ -31,6 +32,11 @@ shape_n = define(
 size = define("Size(input: T; out_type: type = int32) -> output: out_type", "Counts the elements.", out_type=INDICES)
 rank = define("Rank(input: T) -> output: int32", "Counts the axes.")
 together(shape_, shape_n, size, rank).not_differentiable()
+together(shape_, shape_n, size, rank).declare(Trait.SHAPE_ONLY)
+shape_.on_sizes(lambda input: input.shape)
+shape_n.on_sizes(lambda input: [item.shape for item in input])
+size.on_sizes(lambda input: input.size)
+rank.on_sizes(lambda input: input.rank)
 
 
 @shape_.check

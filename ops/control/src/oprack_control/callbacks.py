@@ -8,7 +8,7 @@ import numpy as np
 
 import oprack
 from oprack import DType, Tensor, errors, raw_ops
-from oprack.pack import Array, Checked, box, define, export, require
+from oprack.pack import Array, Checked, Trait, box, define, export, require
 from oprack.pack.runtime import adopt, array_of
 from oprack_control.flow import active_tracer
 
@@ -46,6 +46,7 @@ py_func = define(
     "Calls the Python function `token` on NumPy arrays.",
     stateful=True,
 )
+py_func.declare(Trait.RUNS_PYTHON)
 py_func.not_differentiable()
 
 
@@ -60,6 +61,7 @@ eager_py_func = define(
     "Calls the Python function `token` on tensors.",
     stateful=True,
 )
+eager_py_func.declare(Trait.RUNS_PYTHON)
 eager_py_func.check(lambda Tin: Checked(None, dtypes=Tin))
 
 
@@ -115,6 +117,7 @@ gradient_op = define(
     "Pulls gradients back through a recorded call of a Python function.",
     stateful=True,
 )
+gradient_op.declare(Trait.RUNS_PYTHON)
 gradient_op.check(lambda Tin: Checked(None, dtypes=Tin))
 gradient_op.kernel(eager_py_func_kernel, widen=False)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import oprack
 from oprack import DType, Tensor, errors
-from oprack.pack import Array, Checked, Op, define, require, together
+from oprack.pack import Array, Checked, Op, Trait, define, require, together
 from oprack.pack.runtime import Call, adopt, flatten
 
 Function = Callable[..., Any]
@@ -93,7 +93,9 @@ def run_loop(call: Call, inputs: Sequence[Tensor]) -> list[Tensor]:
         state = apply(call.attrs["body"], state, call.output_dtypes)
 
 
-def _register(ops: Sequence[Op], run: Callable[[Call, Sequence[Tensor]], list[Tensor]]) -> None:
+def _register(ops: Sequence[Op], trait: Trait, run: Callable[[Call, Sequence[Tensor]], list[Tensor]]) -> None:
+    together(*ops).declare(trait)
+
     @together(*ops).check
     def check(call: Call) -> Checked:
         return Checked(None, this=call.general())
@@ -122,7 +124,7 @@ def _register(ops: Sequence[Op], run: Callable[[Call, Sequence[Tensor]], list[Te
         return list(tape.gradient([output for output, _ in reached], inputs, [grad for _, grad in reached]))
 
 
-_register(calls, run_call)
-_register(ifs, run_if)
-_register(cases, run_case)
-_register(loops, run_loop)
+_register(calls, Trait.CALL, run_call)
+_register(ifs, Trait.IF, run_if)
+_register(cases, Trait.CASE, run_case)
+_register(loops, Trait.LOOP, run_loop)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from oprack import DType, errors
-from oprack.pack import Array, box, define, require, scalar
+from oprack.pack import Array, Trait, box, define, require, scalar
 from oprack_control.elements import open_handle
 
 
@@ -28,6 +28,7 @@ create = define(
     "Makes a stack. A negative max_size sets no limit.",
     stateful=True,
 )
+create.declare(Trait.MAKES_HANDLES)
 create.check(lambda: ())
 create.kernel(lambda max_size, elem_type: box(Stack(scalar("max_size", max_size), elem_type)))
 

@@ -6,7 +6,7 @@ A `flow` scalar orders the ops on an array. Its gradient is a list, with the gra
 from dataclasses import dataclass, field
 
 from oprack import DType, Tensor, errors, raw_ops, variant
-from oprack.pack import Array, Checked, Ints, Spec, box, define, require, require_rank, scalar, together
+from oprack.pack import Array, Checked, Ints, Spec, Trait, box, define, require, require_rank, scalar, together
 from oprack_control import elements
 from oprack_control.elements import MAX_ELEMENTS, Partial, merge, open_handle
 from oprack_control.lists.items import set_item_gradient
@@ -140,6 +140,8 @@ split = define(
     "Writes all elements, by cutting a tensor along its first axis.",
     stateful=True,
 )
+create.declare(Trait.MAKES_HANDLES)
+together(create, write, scatter, split).declare(Trait.LIST_GRADIENT)
 writes = together(write, scatter, split)
 writes.check(check_write)
 writes.gradient("flow_in")(lambda grad, T: as_list(grad, T))

@@ -9,7 +9,6 @@ from oprack.pack import (
     FLOATS,
     INDICES,
     Array,
-    Op,
     Spec,
     define,
     require,
@@ -17,14 +16,11 @@ from oprack.pack import (
     shape_from,
     together,
 )
+from oprack.pack.runtime import Call
 from oprack_random._source import Shape
 from oprack_random.seeds import next_source
 
 _LARGEST_POISSON_RATE = 1e18  # NumPy's limit. Beyond it, float64 cannot tell the distribution from a normal one.
-
-
-def _generator(op: Op, seed: int, seed2: int) -> np.random.Generator:
-    return next_source(op, seed, seed2, 1).generator()
 
 
 poisson = define(
@@ -39,8 +35,8 @@ poisson.check(lambda shape, rate: shape_from("shape", shape) + rate.shape)
 
 
 @poisson.kernel
-def poisson_kernel(rate: Array, seed: int, seed2: int, dtype: DType, output_shape: Shape) -> Array:
-    generator, rate = _generator(poisson, seed, seed2), np.maximum(rate, 0, dtype=np.float64)
+def poisson_kernel(rate: Array, call: Call, dtype: DType, output_shape: Shape) -> Array:
+    generator, rate = next_source(call, 1).generator(), np.maximum(rate, 0, dtype=np.float64)
     is_usual = rate < _LARGEST_POISSON_RATE
     counts = generator.poisson(np.where(is_usual, rate, 0), output_shape)
     if not is_usual.all():
@@ -71,7 +67,7 @@ def check_truncated(shape: Array, means: Spec, stdevs: Spec, minvals: Spec, maxv
 
 @truncated.kernel
 def truncated_kernel(
-    means: Array, stdevs: Array, minvals: Array, maxvals: Array, seed: int, seed2: int, output_shape: Shape
+    means: Array, stdevs: Array, minvals: Array, maxvals: Array, call: Call, output_shape: Shape
 ) -> Array:
     if 0 in output_shape:
         return np.empty(output_shape)
@@ -88,7 +84,7 @@ def truncated_kernel(
     sign = np.where(high <= 0, -1.0, 1.0)  # Mirror a left tail into a right one.
     low, high = np.minimum(sign * low, sign * high), np.maximum(sign * low, sign * high)
     count = math.prod(output_shape) // len(low)
-    standard = _standard_between(_generator(truncated, seed, seed2), low.ravel(), high.ravel(), count)
+    standard = _standard_between(next_source(call, 1).generator(), low.ravel(), high.ravel(), count)
     return (mean + sign * deviation * standard).clip(least, greatest).reshape(output_shape)
 
 

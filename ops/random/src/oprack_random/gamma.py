@@ -4,6 +4,7 @@ import numpy as np
 
 from oprack import Tensor, raw_ops
 from oprack.pack import FLOATS, INDICES, Array, Ints, define, elementwise, shape_from, unbroadcast
+from oprack.pack.runtime import Call
 from oprack_random._source import Shape
 from oprack_random.seeds import next_source
 
@@ -21,8 +22,8 @@ gamma.check(lambda shape, alpha: shape_from("shape", shape) + alpha.shape)
 
 
 @gamma.kernel
-def gamma_kernel(alpha: Array, seed: int, seed2: int, output_shape: Shape) -> Array:
-    generator = next_source(gamma, seed, seed2, 1).generator()
+def gamma_kernel(alpha: Array, call: Call, output_shape: Shape) -> Array:
+    generator = next_source(call, 1).generator()
     return generator.standard_gamma(np.where(alpha < 0, np.nan, np.abs(alpha)), output_shape)
 
 

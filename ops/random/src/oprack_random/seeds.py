@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from oprack.pack import export, provide
+from oprack.pack.runtime import Call, freeze
 from oprack_random._entropy import Entropy
 from oprack_random._philox import MASK_64, Philox
 from oprack_random._source import Source
@@ -43,13 +44,18 @@ def _nonzero(global_seed: int, op_seed: int) -> tuple[int, int]:
     return global_seed, op_seed if global_seed or op_seed else _LARGEST_SEED
 
 
-def next_source(stream: Hashable, seed: int, seed2: int, blocks: int) -> Source:
-    """Return the source for one call. Calls with the same `stream` and seeds take successive stretches of `blocks`."""
-    position = 0
+def next_source(call: Call, blocks: int) -> Source:
+    """Return the source for one call of an op with the attrs `seed` and `seed2`.
+
+    Each node of a graph has a stream of its own, and eager calls with equal attrs share one. Each call takes the next
+    `blocks` of its stream.
+    """
+    position, seed, seed2 = 0, call.attrs["seed"], call.attrs["seed2"]
     if seed or seed2:
+        stream = call.site or (call.op.name, freeze(tuple(call.attrs.values())))
         with _lock:
-            position = _positions.get((stream, seed, seed2), 0)
-            _positions[stream, seed, seed2] = position + blocks
+            position = _positions.get(stream, 0)
+            _positions[stream] = position + blocks
     elif (current := _global) is not None:
         seed, seed2 = _nonzero(current[0], current[1].randint(0, _LARGEST_SEED))
     else:

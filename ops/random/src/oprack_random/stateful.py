@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from oprack import DType
 from oprack.pack import FLOATS, INDICES, REALS, Array, define, together
+from oprack.pack.runtime import Call
 from oprack_random import _draws
 from oprack_random._philox import BLOCKS_PER_SAMPLE
 from oprack_random._source import Shape, Source
@@ -20,8 +21,8 @@ def distribution(name: str, doc: str, draw: Callable[[Source, Shape, DType], Arr
     op.not_differentiable()
 
     @op.kernel
-    def distribution_kernel(output_shape: Shape, dtype: DType, seed: int, seed2: int) -> Array:
-        source = next_source((name, dtype), seed, seed2, math.prod(output_shape) * BLOCKS_PER_SAMPLE)
+    def distribution_kernel(output_shape: Shape, dtype: DType, call: Call) -> Array:
+        source = next_source(call, math.prod(output_shape) * BLOCKS_PER_SAMPLE)
         return draw(source, output_shape, dtype)
 
 
@@ -50,8 +51,8 @@ integers.check(_draws.check_integers)
 
 
 @integers.kernel
-def integers_kernel(minval: Array, maxval: Array, seed: int, seed2: int, output_shape: Shape) -> Array:
-    source = next_source((integers, minval.dtype), seed, seed2, math.prod(output_shape) * BLOCKS_PER_SAMPLE)
+def integers_kernel(minval: Array, maxval: Array, call: Call, output_shape: Shape) -> Array:
+    source = next_source(call, math.prod(output_shape) * BLOCKS_PER_SAMPLE)
     return _draws.integers(source, output_shape, minval, maxval)
 
 
@@ -60,9 +61,9 @@ shuffle.check(lambda value: value.shape)
 
 
 @shuffle.kernel(widen=False)
-def shuffle_kernel(value: Array, seed: int, seed2: int) -> Array:
+def shuffle_kernel(value: Array, call: Call) -> Array:
     swaps = len(value) - 1 if value.size > 1 else 0
-    return _draws.shuffled(next_source((shuffle, value.dtype), seed, seed2, -(-swaps // 4)), value)
+    return _draws.shuffled(next_source(call, -(-swaps // 4)), value)
 
 
 multinomial = define(
@@ -76,12 +77,10 @@ multinomial.check(_draws.check_categories)
 
 
 @multinomial.kernel
-def multinomial_kernel(
-    logits: Array, seed: int, seed2: int, T: DType, output_dtype: DType, output_shape: Shape
-) -> Array:
+def multinomial_kernel(logits: Array, call: Call, T: DType, output_dtype: DType, output_shape: Shape) -> Array:
     batch, count = output_shape
     words = 2 * batch * (count + -count % 4)
-    source = next_source((multinomial, T, output_dtype), seed, seed2, words * BLOCKS_PER_SAMPLE)
+    source = next_source(call, words * BLOCKS_PER_SAMPLE)
     return _draws.categories(source, logits, output_shape)
 
 

@@ -27,6 +27,7 @@ gather = define(
     stateful=True,
     Tindices=INDICES,
 )
+gather.reads_like(lambda attrs: ("GatherV2", attrs["batch_dims"]))
 
 
 @gather.check
@@ -76,6 +77,7 @@ gather_nd = define(
     stateful=True,
     Tindices=INDICES,
 )
+gather_nd.reads_like(lambda attrs: ("GatherNd",))
 
 
 @gather_nd.check

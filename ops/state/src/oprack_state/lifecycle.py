@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from oprack import DType, Tensor, errors
-from oprack.pack import ANY, INDICES, NUMBERS, Array, Checked, Op, box, define, require, together
+from oprack.pack import ANY, INDICES, NUMBERS, Array, Checked, Op, Trait, box, define, require, together
 from oprack.pack.runtime import VariableState
 
 _ANONYMOUS = ("", "cd2c89b7-88b7-44c8-ad83-06c2a9158347")  # The second is what TensorFlow writes for "no name".
@@ -32,6 +32,7 @@ def var_handle_kernel(dtype: DType, shape: Any, container: str, shared_name: str
 
 
 read = define("ReadVariableOp(resource: resource; dtype: type) -> value: dtype", "Reads a variable.", stateful=True)
+read.reads_like(lambda attrs: ("Identity",))
 read.check(lambda: Checked(None))
 
 
@@ -53,6 +54,7 @@ assign = define(
     stateful=True,
     dtype=ANY,
 )
+assign.declare(Trait.ASSIGNS)
 
 
 @assign.kernel(widen=False)
@@ -65,6 +67,7 @@ def assign_kernel(resource: Array, value: Array, dtype: DType, validate_shape: b
 
 def accumulation(name: str, doc: str, combine: np.ufunc) -> Op:
     op = define(f"{name}(resource: resource, value: dtype)", doc, stateful=True, dtype=NUMBERS)
+    op.declare(Trait.KEEPS_SHAPES)
 
     @op.kernel(widen=False)  # One addition of halves is rounded once as it is.
     def accumulate(resource: Array, value: Array, dtype: DType) -> None:
@@ -89,6 +92,7 @@ is_initialized = define(
     "Says whether a variable has a value.",
     stateful=True,
 )
+is_initialized.declare(Trait.READS_ONLY)
 is_initialized.check(lambda: ())
 
 
@@ -103,6 +107,7 @@ variable_shape = define(
     stateful=True,
     out_type=INDICES,
 )
+variable_shape.reads_like(lambda attrs: ("Shape",))
 variable_shape.check(lambda: (None,))
 
 
@@ -119,6 +124,7 @@ count_up_to = define(
     stateful=True,
     T=INDICES,
 )
+count_up_to.declare(Trait.KEEPS_SHAPES)
 count_up_to.check(lambda: ())
 
 

@@ -13,6 +13,7 @@ from oprack.pack import (
     Array,
     Op,
     Spec,
+    Trait,
     TypeSet,
     define,
     require,
@@ -32,6 +33,7 @@ def scatter(name: str, effect: str, apply: Scatter, types: TypeSet) -> Op:
         dtype=types,
         Tindices=INDICES,
     )
+    op.declare(Trait.KEEPS_SHAPES)
 
     @op.check
     def check_scatter(indices: Spec, updates: Spec) -> None:
@@ -72,6 +74,7 @@ def scatter_nd(name: str, effect: str, apply: Scatter, types: TypeSet) -> Op:
         T=types,
         Tindices=INDICES,
     )
+    op.declare(Trait.KEEPS_SHAPES)
     op.check(check_scatter_nd)
 
     @op.kernel(widen=False)
@@ -116,6 +119,7 @@ slice_assign = define(
     stateful=True,
     Index=INDICES,
 )
+slice_assign.declare(Trait.KEEPS_SHAPES)
 
 
 @slice_assign.kernel(widen=False)

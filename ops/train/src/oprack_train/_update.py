@@ -20,6 +20,7 @@ from oprack.pack import (
     Array,
     Op,
     Spec,
+    Trait,
     TypeSet,
     define,
     require,
@@ -61,6 +62,7 @@ def update(
         doc = f"{formula.__doc__} Only the rows that the indices name change." if is_sparse else str(formula.__doc__)
         limits: dict[str, Any] = {"T": types, "Tindices": INDICES} if is_sparse else {"T": types}
         op = define(signature, doc, stateful=True, **limits)
+        op.declare(Trait.KEEPS_SHAPES)
         op.check(lambda *specs: _check(dict(zip(tensors, specs[len(handles) :]))))
         op.kernel(_kernel(op, handles, formula, validate))
         if native:

@@ -6,25 +6,25 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oprack import errors
-from oprack.pack import Array
+from oprack.pack import Array, Trait
 from oprack.pack.runtime import Call
 from oprack_graph.ir import GraphFunction, Node, Value, functions_of
-from oprack_graph.kinds import BRANCHES, CALLS, FUNCTION_OPS, IFS
+from oprack_graph.traits import has, is_branch, is_control
 
 
 def is_flow(call: Call) -> bool:
     """Say whether it calls graph functions. With other callables in its attrs, it is an op like any other."""
-    return call.op.name in FUNCTION_OPS and all(isinstance(item, GraphFunction) for item in functions_of(call))
+    return is_control(call) and all(isinstance(item, GraphFunction) for item in functions_of(call))
 
 
 def arguments_of(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
     """Return the inputs that are passed on to the functions."""
-    return inputs[1:] if call.op.name in BRANCHES else inputs
+    return inputs[1:] if is_branch(call) else inputs
 
 
 def branches_of(call: Call) -> Sequence[GraphFunction]:
     attrs = call.attrs
-    return (attrs["then_branch"], attrs["else_branch"]) if call.op.name in IFS else attrs["branches"]
+    return (attrs["then_branch"], attrs["else_branch"]) if has(call, Trait.IF) else attrs["branches"]
 
 
 def is_true(predicate: Array) -> bool:
@@ -33,7 +33,7 @@ def is_true(predicate: Array) -> bool:
 
 def choose(call: Call, selector: Array) -> int:
     """Return the position of the branch to run."""
-    if call.op.name in IFS:
+    if has(call, Trait.IF):
         return 0 if is_true(selector) else 1
     if selector.ndim:
         raise errors.InvalidArgumentError(f"Case: branch_index must be a scalar, not of shape {list(selector.shape)}")
@@ -58,9 +58,9 @@ def source_of(value: Value) -> Value:
 
 
 def _passed_from(node: Node, index: int) -> int | None:
-    if node.op == "Identity":
-        return 0
-    if node.op in CALLS and isinstance(function := node.call.attrs["f"], GraphFunction):
+    if has(node.call, Trait.IDENTITY) and not has(node.call, Trait.BLOCKS_GRADIENT) and type(node.call) is Call:
+        return index
+    if has(node.call, Trait.CALL) and isinstance(function := node.call.attrs["f"], GraphFunction):
         source = source_of(function.outputs[index])
         return function.inputs.index(source) if source in function.inputs else None
     return None

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import copy
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from oprack import DType, Tensor, convert_to_tensor, errors
+from oprack import DType, Tensor, convert_to_tensor, errors, resource
+from oprack.pack import Trait
 from oprack.pack.runtime import BaseVariable, Call, innermost_interceptor, interceptors, make_call
 from oprack_graph.failures import blame
-from oprack_graph.kinds import BRANCHES, DEFERRED, FUNCTION_OPS, READS
+from oprack_graph.traits import DEFERRED, has, is_branch, is_control
 
 if TYPE_CHECKING:
     from oprack_graph.runtime.runner import Runner
@@ -51,6 +53,17 @@ def functions_of(call: Call) -> Iterator[Any]:
             yield from call.attrs[attr.name] if attr.is_list else [call.attrs[attr.name]]
 
 
+def keeps_own_state(call: Call) -> bool:
+    """Say whether it is stateful with no handle to hold the state, as a seeded random op is."""
+    return call.op.stateful and not is_control(call) and resource not in call.input_dtypes and call.op.name != DEFERRED
+
+
+def at_site(call: Call, site: Hashable) -> Call:
+    call = copy.copy(call)
+    call.site = site
+    return call
+
+
 class Node:
     """One call. It runs after the nodes that make its inputs, and after those in `after`."""
 
@@ -90,16 +103,16 @@ class Node:
     @property
     def is_stateful(self) -> bool:
         """Whether it has effects or reads state, and so is never folded, merged or reordered."""
-        if self.op in FUNCTION_OPS or self.op == DEFERRED:
+        if is_control(self.call) or self.op == DEFERRED:
             return any(getattr(function, "is_stateful", True) for function in self.functions())
         return self.call.op.stateful
 
     @property
     def has_effects(self) -> bool:
         """Whether it has to run even if nothing uses its outputs."""
-        if self.op in FUNCTION_OPS or self.op == DEFERRED:
+        if is_control(self.call) or self.op == DEFERRED:
             return any(getattr(function, "has_effects", True) for function in self.functions())
-        return self.call.op.stateful and self.op not in READS and self.op != "NoOp"
+        return self.call.op.stateful and not has(self.call, Trait.READS_ONLY)
 
     def __repr__(self) -> str:
         return f"<node {self.name!r} ({self.op})>"
@@ -137,7 +150,7 @@ class Graph:
         """Add a call of an op. `inputs` has a value, or a list of them, for each input in its signature."""
         try:
             call = make_call(op, inputs, attrs or {})  # type: ignore[arg-type]  # It needs only their dtypes.
-            if op in FUNCTION_OPS and all(isinstance(function, GraphFunction) for function in functions_of(call)):
+            if is_control(call) and all(isinstance(function, GraphFunction) for function in functions_of(call)):
                 _require_matching_types(call)
         except errors.OpError as error:
             raise blame(error, name or op) from None
@@ -146,6 +159,8 @@ class Graph:
 
     def add_call(self, call: Call, inputs: Sequence[Value], name: str = "", after: Sequence[Node] = ()) -> Node:
         """Add a call that is made already. `inputs` is flat."""
+        if call.site is None and keeps_own_state(call):
+            call = at_site(call, object())
         self.nodes.append(Node(name or f"{call.op.name}_{len(self.nodes)}", call, inputs, after))
         return self.nodes[-1]
 
@@ -192,7 +207,7 @@ def _require_matching_types(call: Call) -> None:
     if call.attrs.get("branches") == ():
         raise errors.InvalidArgumentError(f"{call.op.name}: branches must hold at least one function")
     for function in functions_of(call):
-        require(function, "takes", function.inputs, call.input_dtypes[call.op.name in BRANCHES :])
+        require(function, "takes", function.inputs, call.input_dtypes[is_branch(call) :])
         if "cond" not in call.attrs or function is not call.attrs["cond"]:
             require(function, "returns", function.outputs, call.output_dtypes)
         elif len(function.outputs) != 1:

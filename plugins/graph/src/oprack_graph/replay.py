@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oprack import Tensor
+from oprack.pack import Trait
 from oprack.pack.runtime import Call, array_of, interceptors, invoke, variable_accessed
 from oprack_graph.failures import blame, release_frames
 from oprack_graph.flow import branches_of, choose, is_flow, is_true
 from oprack_graph.ir import GraphFunction, Value
-from oprack_graph.kinds import BRANCHES, CALLS, DEFERRED
+from oprack_graph.traits import DEFERRED, has, is_branch
 
 Apply = Callable[[GraphFunction, Sequence[Tensor]], Sequence[Tensor]]
 
@@ -32,7 +33,7 @@ def _replay(function: GraphFunction, inputs: Sequence[Tensor]) -> list[Tensor]:
     for position, node in enumerate(function.nodes):
         call, arguments = node.call, _look_up(node.inputs, tensors)
         try:
-            if tracer is not None and not (node.op in CALLS and is_flow(call)):
+            if tracer is not None and not (has(node.call, Trait.CALL) and is_flow(call)):
                 results = tracer.stage(call, arguments, node.name)
             elif node.op == DEFERRED:
                 results = call.attrs["f"](*arguments)
@@ -55,9 +56,9 @@ def _look_up(values: Sequence[Value], tensors: dict[Value, Tensor]) -> list[Tens
 
 def run_flow(call: Call, inputs: Sequence[Tensor], apply: Apply, test: Apply) -> Sequence[Tensor]:
     """Run a call, a branch or a loop in Python. `test` runs a loop's condition, and `apply` the other functions."""
-    if call.op.name in CALLS:
+    if has(call, Trait.CALL):
         return apply(call.attrs["f"], inputs)
-    if call.op.name in BRANCHES:
+    if is_branch(call):
         return apply(branches_of(call)[choose(call, array_of(inputs[0]))], inputs[1:])
     while is_true(array_of(test(call.attrs["cond"], inputs)[0])):
         inputs = apply(call.attrs["body"], inputs)

@@ -11,12 +11,12 @@ from functools import reduce
 from itertools import cycle
 
 from oprack import DType, Tensor, TensorShape, as_dtype, errors
-from oprack.pack import INDICES, Ints
+from oprack.pack import INDICES, Ints, Trait
 from oprack.pack.runtime import Call, SymbolicTensor
 from oprack_graph.frontend.tensor import TracedTensor, is_constant, shape_of, variable_of
 from oprack_graph.ir import Shape
-from oprack_graph.kinds import READS
 from oprack_graph.shapes import MEASURES, is_known, measure, merged, shape_of_read
+from oprack_graph.traits import has
 
 # The sizes that unknown ones take in turn, in each sample. Those that differ divide one another, so reshapes work.
 SIZES = ((224,), (96,), (983040,), (480, 960, 1920, 3840, 7680), (7680, 3840, 1920, 960, 480), (1,), (0,))
@@ -74,7 +74,7 @@ def infer(call: Call, inputs: Sequence[Tensor], outputs: Sequence[TracedTensor])
 
 
 def _shapes(call: Call, checked: Sequence[Shape], inputs: Sequence[Tensor]) -> Sequence[Shape]:
-    if call.op.name in READS and (variable := variable_of(inputs[0])) is not None:
+    if has(call, Trait.READS_ONLY) and (variable := variable_of(inputs[0])) is not None:
         return [shape_of_read(call, variable.declared_shape, [shape_of(tensor) for tensor in inputs])]
     return checked
 

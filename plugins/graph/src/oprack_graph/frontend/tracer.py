@@ -8,15 +8,16 @@ from itertools import cycle
 from typing import Any, Self
 
 from oprack import DType, Tensor, errors
+from oprack.pack import Trait
 from oprack.pack.runtime import BaseVariable, Call, Interceptor, Placement, invoke, unobserved
 from oprack_graph.flow import is_flow, with_functions
 from oprack_graph.frontend.samples import SIZES, infer
 from oprack_graph.frontend.tensor import TracedTensor, is_constant, shape_of, variable_of
-from oprack_graph.ir import Graph, GraphFunction, Node, Shape, Value, constant, functions_of
-from oprack_graph.kinds import DEFERRED, IDENTITIES
+from oprack_graph.ir import Graph, GraphFunction, Node, Shape, Value, at_site, constant, functions_of
 from oprack_graph.passes.cse import is_plain
 from oprack_graph.passes.rebuild import rebuild
 from oprack_graph.shapes import merged
+from oprack_graph.traits import DEFERRED, has
 
 
 class Tracer(Interceptor):
@@ -88,6 +89,8 @@ class Tracer(Interceptor):
         call, name, self._next_name = call.general(), self._next_name, ""
         if is_flow(call) and call.placement != Placement():
             call = _placed_inside(call, call.placement)
+        if call.site is not None:
+            call = at_site(call, None)  # Each call of a function from here has streams of its own.
         node = self.graph.add_call(call, [self.value_of(tensor) for tensor in inputs], name)
         outputs = [TracedTensor(self, value) for value in node.outputs]
         if is_flow(call):
@@ -98,7 +101,7 @@ class Tracer(Interceptor):
                 tensor.value.shape, tensor.samples = shape_of(source), getattr(source, "samples", None)
         elif node.op != DEFERRED:
             self._infer(node, inputs, outputs)
-        if node.op in IDENTITIES:
+        if has(node.call, Trait.IDENTITY):
             for tensor, source in zip(outputs, inputs):
                 tensor.variable = variable_of(source)
         if has_python_gradient(call):

@@ -7,9 +7,9 @@ from collections.abc import Hashable, Sequence
 from oprack import Tensor
 from oprack.pack.runtime import Call, Plan, array_of
 from oprack_graph.ir import Graph, GraphFunction, Node, Value, constant
-from oprack_graph.kinds import DEFERRED, FUNCTION_OPS
 from oprack_graph.passes.cse import call_key, is_plain
 from oprack_graph.passes.rebuild import rebuild
+from oprack_graph.traits import DEFERRED, is_control
 
 MAX_GROWTH = 1 << 18  # In bytes. A large Fill or Tile is better made at each call than kept.
 
@@ -33,7 +33,7 @@ def fold(function: GraphFunction) -> GraphFunction:
 def constants_of(node: Node, inputs: Sequence[Value]) -> list[Tensor] | None:
     """Return a node's inputs as tensors, if it can be folded."""
     tensors = [value.constant for value in inputs if value.constant is not None]
-    if len(tensors) < len(inputs) or node.op in FUNCTION_OPS or node.op == DEFERRED or not is_plain(node):
+    if len(tensors) < len(inputs) or is_control(node.call) or node.op == DEFERRED or not is_plain(node):
         return None
     return tensors
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from oprack.pack import Trait
 from oprack.pack.runtime import Call
 from oprack_graph.flow import is_flow, with_functions
 from oprack_graph.ir import Graph, GraphFunction, Node, Value, needed_nodes
-from oprack_graph.kinds import BRANCHES, LOOPS
 from oprack_graph.passes.inline import inline
 from oprack_graph.passes.prune import prune
 from oprack_graph.passes.rebuild import rebuild
+from oprack_graph.traits import has, is_branch
 
 
 def narrow(function: GraphFunction) -> GraphFunction:
@@ -22,9 +23,9 @@ def narrow(function: GraphFunction) -> GraphFunction:
         live = [at for at, value in enumerate(node.outputs) if value in used]
         if not is_flow(node.call) or len(live) == len(node.outputs):
             return None
-        if node.op in LOOPS:
+        if has(node.call, Trait.LOOP):
             return graph.add_call(_narrow_loop(node.call, set(live)), inputs, node.name).outputs
-        if node.op in BRANCHES:
+        if is_branch(node.call):
             outputs = dict(zip(live, graph.add_call(_narrow_branches(node.call, live), inputs, node.name).outputs))
             return [outputs.get(at, value) for at, value in enumerate(node.outputs)]
         return None

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 
 import oprack
 from oprack import Tensor
+from oprack.pack import Trait
 from oprack.pack.runtime import VariableState
 from oprack_graph.flow import arguments_of, branches_of, is_flow
 from oprack_graph.ir import Graph, GraphFunction, Node, Value, constant
-from oprack_graph.kinds import BRANCHES, CALLBACKS, CALLS, DEFERRED, FUNCTION_OPS, IDENTITIES, READS
 from oprack_graph.passes.rebuild import rebuild
 from oprack_graph.shapes import state_in
+from oprack_graph.traits import DEFERRED, has, is_branch, is_control
 
 States = Sequence[VariableState | None]
 
@@ -52,7 +53,7 @@ class _Uses:
             return [known.get(value) or state_in(value.constant) for value in values]
 
         for node in function.nodes:
-            if node.op in FUNCTION_OPS or node.op in CALLBACKS or oprack.resource in node.call.input_dtypes:
+            if is_control(node.call) or has(node.call, Trait.RUNS_PYTHON) or oprack.resource in node.call.input_dtypes:
                 known.update(zip(node.outputs, self._visit(node, states(node.inputs))))
             elif node.op == DEFERRED:
                 self.writes_unknown |= node.has_effects
@@ -60,20 +61,20 @@ class _Uses:
 
     def _visit(self, node: Node, inputs: States) -> States:
         call = node.call
-        if node.op in IDENTITIES:
+        if has(node.call, Trait.IDENTITY):
             return inputs
-        if node.op in READS:
+        if has(node.call, Trait.READS_ONLY):
             if inputs[0] is not None:
                 self.read[inputs[0]] = None
         elif not is_flow(call):
             self.escaped.update(inputs)
             is_update = "Variable" in node.op or "Resource" in node.op
             has_stranger = any(v.dtype is oprack.resource and state is None for v, state in zip(node.inputs, inputs))
-            is_opaque = node.op in CALLBACKS or (node.has_effects and any(True for _ in node.functions()))
+            is_opaque = has(node.call, Trait.RUNS_PYTHON) or (node.has_effects and any(True for _ in node.functions()))
             self.writes_unknown |= is_opaque or (is_update and has_stranger)
-        elif node.op in CALLS:
+        elif has(node.call, Trait.CALL):
             return self.follow(call.attrs["f"], inputs)
-        elif node.op in BRANCHES:
+        elif is_branch(node.call):
             for branch in branches_of(call):
                 self.escaped.update(self.follow(branch, arguments_of(call, inputs)))
         else:

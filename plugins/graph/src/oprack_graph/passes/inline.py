@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+from oprack.pack import Trait
 from oprack_graph.flow import is_flow
-from oprack_graph.ir import Graph, GraphFunction, Node, Value
-from oprack_graph.kinds import CALLS, IDENTITIES
+from oprack_graph.ir import Graph, GraphFunction, Node, Value, at_site
 from oprack_graph.passes.rebuild import rebuild, splice
+from oprack_graph.traits import has
 
 
 def inline(function: GraphFunction) -> GraphFunction:
@@ -16,9 +17,11 @@ def inline(function: GraphFunction) -> GraphFunction:
 
 
 def _visit(prefix: str, graph: Graph, node: Node, inputs: list[Value]) -> Sequence[Value] | None:
-    if node.op in IDENTITIES or node.op == "NoOp":
+    if has(node.call, Trait.IDENTITY):
         return inputs
-    if node.op in CALLS and is_flow(node.call):
+    if prefix and node.call.site is not None:  # A function that is called twice has two of each stream.
+        return graph.add_call(at_site(node.call, (prefix, node.call.site)), inputs, prefix + node.name).outputs
+    if has(node.call, Trait.CALL) and is_flow(node.call):
         prefix += node.name + "/"
         return splice(graph, node.call.attrs["f"], inputs, partial(_visit, prefix), prefix)
     return None

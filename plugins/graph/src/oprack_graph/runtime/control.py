@@ -6,12 +6,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
-from oprack.pack import Array
+from oprack.pack import Array, Trait
 from oprack.pack.runtime import Call
 from oprack_graph.flow import branches_of, choose, is_true
 from oprack_graph.ir import Graph, GraphFunction
-from oprack_graph.kinds import LOOPS
 from oprack_graph.passes.rebuild import copy, splice
+from oprack_graph.traits import has
 
 if TYPE_CHECKING:
     from oprack_graph.runtime.executable import Build
@@ -22,7 +22,7 @@ FlowStep = Callable[[list[Array]], list[Array]]
 def flow_step(build: Build, call: Call) -> FlowStep:
     """Return the step for a call, which all programs that contain it share."""
     if call not in build.flow_steps:
-        build.flow_steps[call] = _loop(build, call.attrs) if call.op.name in LOOPS else _branch(build, call)
+        build.flow_steps[call] = _loop(build, call.attrs) if has(call, Trait.LOOP) else _branch(build, call)
     return build.flow_steps[call]
 
 

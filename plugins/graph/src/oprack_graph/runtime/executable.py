@@ -11,10 +11,9 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 from oprack import Tensor, int32, int64, resource
-from oprack.pack import Array
+from oprack.pack import Array, Trait
 from oprack.pack.runtime import Call, VariableState, adopt, array_of
 from oprack_graph.ir import GraphFunction, Node, Value, constant
-from oprack_graph.kinds import DEFERRED, READS
 from oprack_graph.passes.constant_folding import fold
 from oprack_graph.passes.cse import merge
 from oprack_graph.passes.dead_outputs import narrow
@@ -28,6 +27,7 @@ from oprack_graph.runtime.rewriting import Rewriter
 from oprack_graph.runtime.source import Source
 from oprack_graph.runtime.specialise import Specialiser, variable_shape
 from oprack_graph.shapes import MEASURES, state_in
+from oprack_graph.traits import DEFERRED, has
 
 MAX_PROGRAMS = 64  # For each segment.
 _MAX_KEYED = 32  # The most elements in a shape, or in something computed from shapes, that a key holds.
@@ -155,7 +155,7 @@ class Executable:
 
 def _constant_handles(node: Node) -> list[tuple[Value, Tensor]]:
     """Return the handles of the variables whose shapes matter to a node."""
-    if node.op not in READS and node.op not in ("AssignVariableOp", DEFERRED):
+    if not has(node.call, Trait.READS_ONLY) and node.op not in ("AssignVariableOp", DEFERRED):
         return []
     return [(value, value.constant) for value in node.inputs if value.constant is not None and value.dtype is resource]
 

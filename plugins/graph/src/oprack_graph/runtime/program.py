@@ -26,16 +26,16 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from oprack import errors
-from oprack.pack import Array, runtime
+from oprack.pack import Array, Trait, runtime
 from oprack.pack.runtime import Call, Plan, Slot, adopt, array_of, invoke, reraise, spec_of
 from oprack_graph.failures import blame
 from oprack_graph.flow import is_flow
 from oprack_graph.ir import Node, Shape, Value
-from oprack_graph.kinds import READS
 from oprack_graph.runtime.control import flow_step
 from oprack_graph.runtime.memory import Use, plan_memory
 from oprack_graph.runtime.schedule import Step, is_native, owner_of, prepared, schedule
 from oprack_graph.runtime.source import FIRST_LINE, Source
+from oprack_graph.traits import has
 
 if TYPE_CHECKING:
     from oprack_graph.runtime.executable import Build
@@ -207,7 +207,7 @@ class _Writer:
         arguments = f"[{', '.join(map(self.array, node.inputs))}]"
         names = list(map(self.declare, node.outputs))
         self.source.line(f"[{', '.join(names)}] = {self.source.name(step)}({arguments})")
-        if node.op in READS:
+        if has(node.call, Trait.READS_ONLY):
             self._write_shape_check(names[0], node, node.outputs[0])
 
     def _write_shape_check(self, name: str, node: Node, value: Value) -> None:
@@ -258,7 +258,7 @@ def _refuse_none() -> NoReturn:
 
 
 def _refuse_shape(op: str, shape: Shape, array: Array) -> NoReturn:
-    if op in READS:
+    if Trait.READS_ONLY in runtime.find_op(op).traits:
         raise errors.AbortedError("another thread gave the variable a new shape while the function was running")
     raise errors.InternalError(f"the kernel's result has shape {array.shape}, but the check said {shape}")
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from oprack import Tensor
-from oprack.pack import NUMBERS, Array
+from oprack.pack import NUMBERS, Array, Trait
 from oprack.pack.runtime import Call, Plan, VariableState, adopt, array_of, kernels_of, spec_of
 from oprack_graph.flow import arguments_of, branches_of, choose, is_flow
 from oprack_graph.ir import GraphFunction, Node, Shape, Value, constant
-from oprack_graph.kinds import BRANCHES, CALLBACKS, DEFERRED, FUNCTION_OPS, READS
 from oprack_graph.passes.constant_folding import MAX_GROWTH, constants_of, evaluate
 from oprack_graph.passes.cse import call_key, tensor_key
 from oprack_graph.runtime import settings
 from oprack_graph.shapes import MEASURES, is_known, measure, shape_of_read
+from oprack_graph.traits import DEFERRED, has, is_branch, is_control
 
 if TYPE_CHECKING:
     from oprack_graph.runtime.executable import Build
@@ -65,7 +65,7 @@ class Specialiser:
     def add(self, node: Node, inputs: Sequence[Value], prefix: str = "") -> Sequence[Value]:
         """Specialise a node, and return its outputs."""
         call, name = node.call, prefix + node.name
-        if node.op in BRANCHES and is_flow(call) and inputs[0].constant is not None and inputs[0].shape == ():
+        if is_branch(node.call) and is_flow(call) and inputs[0].constant is not None and inputs[0].shape == ():
             branch = branches_of(call)[choose(call, array_of(inputs[0].constant))]
             before = len(self.nodes)
             outputs = self._inline(branch, arguments_of(call, inputs), name)
@@ -141,14 +141,14 @@ class Specialiser:
 
     def _follow_variables(self, node: Node) -> None:
         """Give a read the shape that its variable has now, which the segment's key holds."""
-        if node.op in READS and isinstance(node.call, Plan):
+        if has(node.call, Trait.READS_ONLY) and isinstance(node.call, Plan):
             shape = shape_of_read(node.call, self._shape_behind(node.inputs[0]), [v.shape for v in node.inputs])
             if is_known(shape):
                 node.outputs[0].shape = shape
         elif node.op == "AssignVariableOp":
             shape = self._shape_behind(node.inputs[0])
             self._trusts_variables &= shape is not None and shape == node.inputs[1].shape
-        elif node.op in CALLBACKS or node.op in FUNCTION_OPS or node.op in (DEFERRED, "DestroyResourceOp"):
+        elif has(node.call, Trait.RUNS_PYTHON) or is_control(node.call) or node.op in (DEFERRED, "DestroyResourceOp"):
             self._trusts_variables &= not node.has_effects
 
     def _shape_behind(self, value: Value) -> Shape:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from oprack_graph.kinds import CALLS
 from oprack_savedmodel.commands.overview import Entry
 from oprack_savedmodel.translation.body import Port
-from oprack_savedmodel.translation.selection import Selection
+from oprack_savedmodel.translation.selection import CALLS, Selection
 
 _HIDDEN = ("Const", "NoOp")
 

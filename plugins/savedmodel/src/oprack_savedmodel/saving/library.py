@@ -9,9 +9,10 @@ from typing import Any
 
 import oprack
 from oprack import DType, Tensor, errors
+from oprack.pack import Trait
 from oprack.pack.runtime import array_of
+from oprack_graph.api import DEFERRED
 from oprack_graph.ir import GraphFunction, Node, Value
-from oprack_graph.kinds import CALLBACKS, DEFERRED, LOOPS
 from oprack_savedmodel.formats.schema import MESSAGES, Message
 from oprack_savedmodel.saving.encoding import attr_fields
 
@@ -66,7 +67,9 @@ class LibraryWriter:
                 f"the node {node.name!r} is a gradient whose shapes are unknown: save a trace with fixed shapes"
             )
         functions = list(node.functions())
-        if node.op in CALLBACKS or not all(isinstance(function, GraphFunction) for function in functions):
+        if Trait.RUNS_PYTHON in node.call.op.traits or not all(
+            isinstance(function, GraphFunction) for function in functions
+        ):
             raise errors.UnimplementedError(f"the node {node.name!r} ({node.op}) runs Python, which cannot be saved")
         if node.op.startswith("_"):
             raise errors.UnimplementedError(f"the node {node.name!r} ({node.op}) has no equivalent in TensorFlow")
@@ -129,7 +132,7 @@ class _FunctionWriter:
     def _attrs(self, node: Node, held: Sequence[Any]) -> dict[str, Any]:
         signature, values = node.call.op.signature, dict(node.call.attrs)
         if held:
-            types = "T" if node.op in LOOPS else "Tin"
+            types = "T" if Trait.LOOP in node.call.op.traits else "Tin"
             values[types] = (*values[types], *[oprack.resource] * len(held))
             values.pop("output_shapes", None)
         declared = {attr.name: attr for attr in signature.attrs}

@@ -7,13 +7,16 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from oprack import errors
-from oprack_graph.kinds import BRANCHES, CALLS
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.translation.body import Body, Port, SavedGradient, Source
 from oprack_savedmodel.translation.frames import LOOP, Frames, Loop
 from oprack_savedmodel.translation.limits import require_depth, require_size
 
 _FUNCTION_ATTRS = ("f", "then_branch", "else_branch", "branches", "cond", "body")
+
+# As files spell them. A file is read before any op is loaded.
+CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
+BRANCHES = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})
 
 
 @dataclass(eq=False)

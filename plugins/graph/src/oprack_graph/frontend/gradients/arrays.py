@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from oprack.pack import Trait
 from oprack_graph.flow import source_of
 from oprack_graph.ir import GraphFunction, Value
-from oprack_graph.kinds import DEFERRED, LOOPS
+from oprack_graph.traits import DEFERRED, has
 
 
 def is_array_flow(value: Value) -> bool:
@@ -12,7 +13,7 @@ def is_array_flow(value: Value) -> bool:
         if node.op.startswith("TensorArray"):
             return value.index == len(node.outputs) - 1 and "flow" in node.call.op.signature.outputs[-1].name
         call = getattr(node.call.attrs["f"].code, "call", node.call) if node.op == DEFERRED else node.call
-        if call.op.name not in LOOPS or value.index >= len(node.inputs):
+        if not has(call, Trait.LOOP) or value.index >= len(node.inputs):
             break
         value = node.inputs[value.index]
     return False

@@ -17,7 +17,7 @@ from oprack_graph.frontend.structure import DENSE, join, split
 from oprack_graph.frontend.tensor import TracedTensor, shape_of, variable_of
 from oprack_graph.frontend.tracer import Tracer
 from oprack_graph.ir import GraphFunction, Value
-from oprack_graph.kinds import DEFERRED
+from oprack_graph.traits import DEFERRED
 
 Code = Callable[..., Sequence[Tensor]]
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import oprack
 from oprack import Tensor, raw_ops
-from oprack.pack import box
+from oprack.pack import Trait, box
 from oprack.pack.runtime import Backward, Call, adopt, array_of, find_op, innermost_interceptor, invoke, unobserved
 from oprack_graph.flow import arguments_of, invariants_of
 from oprack_graph.frontend.gradients.arrays import uses_arrays
@@ -21,8 +21,8 @@ from oprack_graph.frontend.structure import join, split
 from oprack_graph.frontend.tensor import TracedTensor, variable_of
 from oprack_graph.frontend.tracer import Tracer, is_differentiable
 from oprack_graph.ir import GraphFunction
-from oprack_graph.kinds import DEFERRED, LOOPS
 from oprack_graph.replay import replay, run_flow
+from oprack_graph.traits import DEFERRED, has
 
 _MAX_PAIRS = 64
 
@@ -80,7 +80,7 @@ class _Recording:
         self.call = call
         self.has_effects = has_effects
         self.wanted = [False] * len(call.input_dtypes)
-        is_loop = call.op.name in LOOPS
+        is_loop = has(call, Trait.LOOP)
         self._unchanged = invariants_of(call.attrs["body"]) if is_loop else [False] * len(call.output_dtypes)
         self._carried = [not fixed for fixed in self._unchanged] if is_loop else [False] * len(self.wanted)
         self._pairs: dict[Hashable, _Pair | None] = {}
