@@ -2,7 +2,7 @@
  * of the block's panels. */
 #pragma once
 
-#include "../partial_sums.h"
+#include "../reduce/partial_sums.h"
 #include "plan.h"
 
 typedef struct {

@@ -1,8 +1,8 @@
 /* Elementwise functions of one tensor, activations among them. */
 #pragma once
 
-#include "../simd/angles.h"
 #include "../simd/halves.h"
+#include "../simd/trig.h"
 
 typedef struct {
   const float *in;

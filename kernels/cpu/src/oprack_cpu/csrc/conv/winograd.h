@@ -7,8 +7,8 @@
 
 #include <stdatomic.h>
 
-#include "patches.h"
-#include "squares.h"
+#include "implicit_gemm.h"
+#include "winograd_tiles.h"
 
 enum { FILTER_ROWS = 16 };
 

@@ -1,7 +1,7 @@
 /* Adds up the parts of a long sum that separate tasks computed. */
 #pragma once
 
-#include "simd/arrays.h"
+#include "../simd/arrays.h"
 
 typedef struct {
   float *total;

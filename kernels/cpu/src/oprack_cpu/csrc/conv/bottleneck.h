@@ -2,10 +2,10 @@
  * wide images between them never exist: a worker keeps three rows of one and a row of the other, in its cache. */
 #pragma once
 
+#include "depthwise_3x3.h"
 #include "few_outputs.h"
-#include "patches.h"
-#include "squares.h"
-#include "three_by_three.h"
+#include "implicit_gemm.h"
+#include "winograd_tiles.h"
 
 typedef struct {
   frame frame;

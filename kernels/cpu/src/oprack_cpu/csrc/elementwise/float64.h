@@ -1,7 +1,7 @@
 /* Exp, Tanh, Sigmoid and Softmax in float64. NumPy has quick exponentials of that type only for AVX-512. */
 #pragma once
 
-#include "softmax.h"
+#include "../reduce/softmax.h"
 #include "unary.h"
 
 enum { DOUBLES = LANES / 2 };

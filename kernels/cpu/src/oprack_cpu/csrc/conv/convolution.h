@@ -1,10 +1,10 @@
 /* Conv2D, DepthwiseConv2dNative and their gradients: which algorithm runs each. */
 #pragma once
 
+#include "col2im.h"
 #include "depthwise.h"
 #include "few_outputs.h"
-#include "patches.h"
-#include "spreading.h"
+#include "implicit_gemm.h"
 #include "winograd.h"
 #include "winograd_filter.h"
 

@@ -1,8 +1,8 @@
 /* MatMul and BatchMatMul. */
 #pragma once
 
-#include "../gemm/dots.h"
-#include "../gemm/gemm.h"
+#include "dots.h"
+#include "gemm.h"
 
 typedef struct {
   gemm gemm;

@@ -1,8 +1,8 @@
 /* Sum, Mean, Max, Min and BiasAddGrad, over any axes. */
 #pragma once
 
-#include "binary.h"
-#include "tally.h"
+#include "../elementwise/binary.h"
+#include "inner.h"
 
 /* If the last axis is reduced, an item is one output, and the lanes run along what it reduces. If not, an item is
  * a block of columns, and each lane is an output. Few items of long reductions are split into more tasks. */

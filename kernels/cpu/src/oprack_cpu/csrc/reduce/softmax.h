@@ -1,8 +1,8 @@
 /* Softmax, its logarithm and the cross-entropies, along the last axis. */
 #pragma once
 
+#include "../movement/indices.h"
 #include "../simd/functions.h"
-#include "indices.h"
 
 /* Rows are taken in groups, one pass at a time, so that short rows overlap in the CPU and share one logarithm. */
 typedef struct {

@@ -1,8 +1,8 @@
 /* Elementwise functions of two tensors, with broadcasting. */
 #pragma once
 
-#include "../simd/angles.h"
 #include "../simd/halves.h"
+#include "../simd/trig.h"
 #include "../walk.h"
 
 /* Rows of the output. Along a row, an input is contiguous or else stays on one value. */

@@ -4,8 +4,8 @@
 
 #include <stdatomic.h>
 
-#include "patches.h"
-#include "squares.h"
+#include "implicit_gemm.h"
+#include "winograd_tiles.h"
 
 /* A task owns up to SIDE input channels by SIDE output channels, and takes SIDE squares at a time. */
 enum { SIDE = 64, SQUARE_PITCH = POINTS * SIDE + 16, POINT_PITCH = SIDE * SIDE + 16 };

@@ -1,9 +1,9 @@
 /* Depthwise convolution and its gradients. With a channel multiplier, each input channel is first repeated. */
 #pragma once
 
-#include "../partial_sums.h"
+#include "../reduce/partial_sums.h"
+#include "depthwise_3x3.h"
 #include "stencil.h"
-#include "three_by_three.h"
 
 static inline int64_t multiplier(const window *w) { return w->out_channels / w->in_channels; }
 static inline int64_t input_size(const window *w) { return w->images * w->y.in * w->x.in * w->in_channels; }

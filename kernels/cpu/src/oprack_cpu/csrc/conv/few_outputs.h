@@ -2,7 +2,7 @@
  * row of the window instead, and a pixel's lanes are added up at the end. */
 #pragma once
 
-#include "patches.h"
+#include "implicit_gemm.h"
 
 enum { PIXELS = 4 };
 
