@@ -3,11 +3,11 @@
 import importlib as _importlib
 import typing as _typing
 
-from oprack import errors, raw_ops
+from oprack import _wiring, errors, raw_ops  # noqa: F401
 from oprack._ops import stop_gradient
 from oprack._registry import discovery as _discovery
 from oprack._registry import exports as _exports
-from oprack._values.convert import constant, convert_to_tensor
+from oprack._values.convert import constant, convert_to_tensor, from_dlpack
 from oprack._values.dtypes import (
     DType,
     as_dtype,
@@ -52,7 +52,6 @@ if _typing.TYPE_CHECKING:
         TypeSpec,
         type_spec_from_value,
     )
-    from oprack._values.dlpack import from_dlpack
 
 __version__ = "0.1.0"
 
@@ -115,7 +114,6 @@ _LAZY = {
     "RegisterGradient": "oprack._autodiff.custom",
     "custom_gradient": "oprack._autodiff.custom",
     "device": "oprack._dispatch.scopes",
-    "from_dlpack": "oprack._values.dlpack",
     "load_op_library": "oprack._native.library",
     "IndexedSlicesSpec": "oprack._structure.type_spec",
     "NoneTensorSpec": "oprack._structure.type_spec",

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
-
-from oprack import raw_ops
 
 if TYPE_CHECKING:
     from oprack._values.dtypes import DType
     from oprack._values.tensor import Tensor
 
-named: Callable[[str], Callable[..., Any]] = partial(getattr, raw_ops)
+named: Callable[[str], Callable[..., Any]] = NotImplemented  # Gets a `raw_ops` function. `_wiring.py` binds it.
 
 
 def cast(x: Tensor, dtype: DType) -> Tensor:

@@ -5,11 +5,17 @@ from __future__ import annotations
 from typing import NoReturn
 
 from oprack import errors
+from oprack._process.signals import is_from_signal
 
 
 def reraise(op: str, error: Exception) -> NoReturn:
-    """Raise what a check or kernel raised as the op's error: with its name, and as a class of `errors` if one fits."""
-    if isinstance(error, errors.OpError):
+    """Raise what a check or kernel raised as the op's error: with its name, and as a class of `errors` if one fits.
+
+    What a signal handler raised meanwhile is left as it is.
+    """
+    if is_from_signal(error):
+        pass
+    elif isinstance(error, errors.OpError):
         if not error.message.startswith(f"{op}: "):
             error.args = (f"{op}: {error.message}",)
     elif isinstance(error, MemoryError):

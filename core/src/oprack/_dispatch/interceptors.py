@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Self
+
+from oprack._process.signals import always_exits
+from oprack._values.active import innermost, interceptors
 
 if TYPE_CHECKING:
     from oprack._dispatch.call import Call
     from oprack._values.tensor import BaseVariable, Tensor
 
-innermost: ContextVar[Interceptor | None] = ContextVar("oprack_seam", default=None)
+__all__ = ["Interceptor", "innermost", "interceptors", "invoke", "unobserved", "variable_accessed"]
 
 
+@always_exits
 class Interceptor:
     """Sees each op that its thread calls inside `with interceptor:`. The innermost one sees it first."""
 
@@ -47,27 +50,9 @@ class Interceptor:
                 inner.outer = self.outer
 
 
-def interceptors() -> Iterator[Interceptor]:
-    """Yield the active interceptors, innermost first."""
-    interceptor = innermost.get()
-    while interceptor is not None:
-        yield interceptor
-        interceptor = interceptor.outer
-
-
-def scoped_device() -> str | None:
-    """Return the device of the innermost scope that names one."""
-    return next((interceptor.device for interceptor in interceptors() if interceptor.device), None)
-
-
-@contextmanager
-def unobserved() -> Iterator[None]:
-    """Hide the calls inside from the interceptors that are active outside."""
-    token = innermost.set(None)
-    try:
-        yield
-    finally:
-        innermost.reset(token)
+def unobserved() -> AbstractContextManager[object]:
+    """Hide the calls inside a `with` block from the interceptors that are active outside."""
+    return innermost.scoped(None)
 
 
 def invoke(call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:

@@ -10,6 +10,7 @@ from oprack._dispatch.call import Call, Placement
 from oprack._dispatch.devices import find_device
 from oprack._dispatch.interceptors import Interceptor, interceptors
 from oprack._dispatch.selection import NUMPY
+from oprack._process.signals import always_exits
 from oprack._registry.kernel import CPU, parse_features
 from oprack._registry.lookup import suggestion
 from oprack._registry.packs import USER
@@ -25,6 +26,7 @@ class PlacementScope(Interceptor):
         return self.proceed(call.placed(self.placement), inputs)
 
 
+@always_exits
 class ReusableScope:
     """A new interceptor for each `with`, so that one scope can be kept, nested, and entered by many threads."""
 
@@ -35,7 +37,10 @@ class ReusableScope:
         PlacementScope(self._placement).__enter__()
 
     def __exit__(self, *exception: object) -> None:
-        next(each for each in interceptors() if getattr(each, "placement", None) is self._placement).__exit__()
+        for scope in interceptors():
+            if type(scope) is PlacementScope and scope.placement is self._placement:
+                scope.__exit__()
+                return
 
 
 def using(provider: str, features: str | None = None) -> ReusableScope:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from oprack import errors
+from oprack import _upcalls, errors
 from oprack._dispatch import devices
 from oprack._dispatch.call import Placement
-from oprack._native.cpu import cpu_features
 from oprack._registry.kernel import CPU, DeclinedError, Kernel, kernels_of
 from oprack._registry.registry import registry
 
@@ -60,8 +59,8 @@ def objection(kernel: Kernel, attrs: Mapping[str, Any], placement: Placement) ->
         return "it is not built for this architecture"
     if library := kernel._absent_library:
         return f"it requires the library {library}, which is not installed"
-    if kernel.features and not kernel.features <= cpu_features():
-        return f"the CPU lacks {', '.join(sorted(kernel.features - cpu_features()))}"
+    if kernel.features and not kernel.features <= _upcalls.cpu_features():
+        return f"the CPU lacks {', '.join(sorted(kernel.features - _upcalls.cpu_features()))}"
     if kernel.device not in (CPU, _device_type(placement)):
         return f"it is for the device {kernel.device}"
     if kernel.provider == placement.provider and placement.features not in (None, kernel.features):

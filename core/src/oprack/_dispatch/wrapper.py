@@ -5,11 +5,12 @@ For Sum it reads:
     def Sum(*, input=_required, axis=_required, keep_dims=_default, name=None, **_unknown):
         try:
             _plan = _plans[input._spec, _freeze(axis), None if keep_dims is _default else _freeze(keep_dims)]
-        except _MISS:
+        except _MISS as _miss:
+            _raise_if_signal(_miss)
             _plan = None
         if _plan is None or _unknown:
             return _general((input, axis), (keep_dims,), _unknown)
-        if (_interceptor := _innermost()) is None:
+        if _is_observed() is None or (_interceptor := _innermost()) is None:
             return _plan.run(input, axis)
         return _interceptor.intercept(_plan, _plan._with_statics((input, axis)))[0]
 
@@ -27,6 +28,7 @@ from oprack._dispatch.call import Call
 from oprack._dispatch.interceptors import innermost
 from oprack._dispatch.keys import freeze
 from oprack._dispatch.slow_path import dispatch
+from oprack._process.signals import raise_if_signal
 from oprack._registry.lookup import suggestion
 from oprack._registry.op import Op
 from oprack._registry.signature import REQUIRED, Signature
@@ -56,9 +58,11 @@ def _generate(op: Op) -> Callable[..., Any]:
     scope: dict[str, Any] = {
         "_plans": op._plans,
         "_freeze": freeze,
+        "_is_observed": innermost._variable.get,
         "_innermost": innermost.get,
         "_general": general,
         "_MISS": (KeyError, AttributeError, TypeError, ValueError, RecursionError),
+        "_raise_if_signal": raise_if_signal,
         "_required": REQUIRED,
         "_specs": _specs,
         "_group": group,
@@ -107,11 +111,12 @@ def _key({inputs}{attrs}):
 def _function(*, {listed(parameters)}name=None, **_unknown):
     try:
         _plan = _plans[({listed(keys)})]
-    except _MISS:
+    except _MISS as _miss:
+        _raise_if_signal(_miss)
         _plan = None
     if _plan is None or _unknown:
         return _general(({inputs}), ({attrs}), _unknown)
-    if (_interceptor := _innermost()) is None:
+    if _is_observed() is None or (_interceptor := _innermost()) is None:
         return {run if signature.has_one_output else result.format(run)}
     return {result.format(f"_interceptor.intercept(_plan, {tensors})")}
 """

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import pluggy
 
+from oprack._process.signals import defer_signals, raise_if_signal
+
 INDEX_FORMAT = 1
 INDEX_FILE = "index.json"
 USER = "user"  # The provider of whatever a script or notebook registers.
@@ -125,8 +127,9 @@ class Source:
     def load(self) -> bool:
         """Import the module, and say whether this call finished that. A failure is kept, not raised."""
         try:
-            module = importlib.import_module(self.module)
+            module = defer_signals(importlib.import_module, self.module)
         except (Exception, SystemExit) as error:
+            raise_if_signal(error)
             self.error, self.failure = error, self._explain(error)
         else:
             if getattr(module.__spec__, "_initializing", False):

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import reprlib
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from oprack import _ops, errors
-from oprack._dispatch.interceptors import innermost, scoped_device
 from oprack._values import dtypes
-from oprack._values import tensor as tensors
+from oprack._values.active import innermost, scoped_device
 from oprack._values.dtypes import DType, as_dtype
 from oprack._values.operand import Operand
 from oprack._values.quiet import quiet_context
 from oprack._values.shape import TensorShape
 from oprack._values.spec import on_device, spec_of
-
-if TYPE_CHECKING:
-    from oprack._values.tensor import Array, Tensor
+from oprack._values.tensor import Array, Tensor, adopt, wrap
 
 _MAX_DEPTH = 64  # NumPy's greatest rank.
 _MAX_CACHED_SCALARS = 1024
@@ -43,7 +40,7 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None 
     tensor = convert_to_tensor(value, dtype)
     if shape is not None:
         tensor = _fill(tensor, shape)
-    if innermost.get() and tensor is not value and type(tensor) is tensors.Tensor and (device := scoped_device()):
+    if innermost.get() and tensor is not value and type(tensor) is Tensor and (device := scoped_device()):
         tensor._spec = on_device(tensor._spec, device)
     return tensor
 
@@ -52,9 +49,7 @@ def _fill(tensor: Tensor, shape: Any) -> Tensor:
     array, shape = tensor._array, tuple(np.ravel(shape).astype(int).tolist())
     if min(shape, default=0) < 0 or array.size not in (1, np.prod(shape)):
         raise ArgumentTypeError(f"{array.size} values cannot fill the shape {list(shape)}")
-    return tensors.adopt(
-        np.broadcast_to(array.reshape(()) if array.size == 1 else array.reshape(shape), shape), tensor.dtype
-    )
+    return adopt(np.broadcast_to(array.reshape(()) if array.size == 1 else array.reshape(shape), shape), tensor.dtype)
 
 
 def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Tensor:
@@ -69,11 +64,21 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
     dtype = as_dtype(dtype)
     if isinstance(value, np.ndarray | np.generic) and dtypes.string not in (dtype, dtypes.of_array(value.dtype)):
         # Naming a type for an array asks for a cast.
-        return tensors.adopt(quiet_context().run(_copy, np.asarray(value), dtype.numpy), dtype)
+        return adopt(quiet_context().run(_copy, np.asarray(value), dtype.numpy), dtype)
     tensor = convert(value, dtype)
     if tensor.dtype is not dtype:
         raise ArgumentValueError(f"expected a {dtype} tensor, not a {tensor.dtype} one; cast it first")
     return tensor
+
+
+def from_dlpack(source: Any) -> Tensor:
+    """Return a tensor that shares memory with an object that has `__dlpack__`, or with a DLPack capsule.
+
+    The producer must not change the memory afterwards. Data that is not contiguous is copied.
+    """
+    from oprack._values.dlpack import shared_array  # It imports ctypes.
+
+    return adopt(shared_array(source))
 
 
 def like(value: Any, dtype: DType) -> Tensor:
@@ -95,9 +100,9 @@ def convert(value: Any, dtype: DType | None = None, borrow: bool = False) -> Ten
     """Convert what is not a tensor yet, to `dtype` if given. With `borrow`, the result may share an array's memory."""
     kind = type(value)
     if kind is float and (dtype or dtypes.float32) is dtypes.float32 and abs(value) < 1e38:
-        return tensors.wrap(np.array(value, np.float32), spec_of(dtypes.float32, ()))
+        return wrap(np.array(value, np.float32), spec_of(dtypes.float32, ()))
     if kind is int and (dtype or dtypes.int32) is dtypes.int32 and abs(value) < 2**31:
-        return tensors.wrap(np.array(value, np.int32), spec_of(dtypes.int32, ()))
+        return wrap(np.array(value, np.int32), spec_of(dtypes.int32, ()))
     if kind is np.ndarray:
         array, natural = _from_array(value, borrow)
     elif isinstance(value, Operand):
@@ -116,7 +121,7 @@ def convert(value: Any, dtype: DType | None = None, borrow: bool = False) -> Ten
         _check_fits(value, array, natural, dtype)
     if array.dtype != dtype.numpy:
         array = quiet_context().run(array.astype, dtype.numpy)
-    return tensors.adopt(array, dtype)
+    return adopt(array, dtype)
 
 
 def is_python(value: Any) -> bool:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ctypes
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oprack._values.dtypes import NUMBERS, bfloat16, bool_
-from oprack._values.tensor import Tensor, adopt
+from oprack._values.dtypes import NUMBERS, DType, bfloat16, bool_
+
+if TYPE_CHECKING:
+    from oprack._values.tensor import Array
 
 # NumPy does not know DLPack's bfloat type, so such data crosses as 16-bit integers with the code rewritten.
 _UNSIGNED, _BFLOAT = 1, 4
@@ -21,25 +23,22 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
-def to_capsule(tensor: Tensor, **options: Any) -> Any:
-    if tensor.dtype not in NUMBERS | bool_:
-        raise BufferError(f"DLPack cannot carry a {tensor.dtype} tensor")
-    array = tensor._array.view(np.uint16 if tensor.dtype is bfloat16 else tensor._array.dtype)
+def to_capsule(array: Array, dtype: DType, **options: Any) -> Any:
+    if dtype not in NUMBERS | bool_:
+        raise BufferError(f"DLPack cannot carry a {dtype} tensor")
+    array = array.view(np.uint16 if dtype is bfloat16 else array.dtype)
     if (options.get("max_version") or (0, 0))[0] >= 1:
         array.flags.writeable = False
     elif not array.flags.writeable:  # Before version 1 a capsule cannot say "read-only".
         array = array.copy()
     capsule = array.__dlpack__(**options)
-    if tensor.dtype is bfloat16:
+    if dtype is bfloat16:
         _type_code(capsule).value = _BFLOAT
     return capsule
 
 
-def from_dlpack(source: Any) -> Tensor:
-    """Return a tensor that shares memory with an object that has `__dlpack__`, or with a DLPack capsule.
-
-    The producer must not change the memory afterwards. Data that is not contiguous is copied.
-    """
+def shared_array(source: Any) -> Array:
+    """Return a view of an object that has `__dlpack__`, or of a capsule."""
     if hasattr(source, "__dlpack__"):
         try:
             source = source.__dlpack__(max_version=(1, 0))
@@ -47,10 +46,10 @@ def from_dlpack(source: Any) -> Tensor:
             source = source.__dlpack__()
     code = _type_code(source)
     if code.value != _BFLOAT:
-        return adopt(np.from_dlpack(_Producer(source)))
+        return np.from_dlpack(_Producer(source))
     storage = bfloat16.numpy
     code.value = _UNSIGNED
-    return adopt(np.from_dlpack(_Producer(source)).view(storage))
+    return np.from_dlpack(_Producer(source)).view(storage)
 
 
 def _type_code(capsule: Any) -> ctypes.c_uint8:

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from oprack import _ops
+from oprack import _ops, _upcalls
 from oprack._values.dtypes import DType, float32, float64, string
 from oprack._values.shape import TensorShape
 
@@ -132,9 +132,7 @@ class Operand:
         return _ops.named("LogicalNot" if self.dtype.is_bool else "Invert")(x=self)
 
     def __getitem__(self, index: Any) -> Tensor:
-        from oprack._values.subscripts import get_item
-
-        return get_item(self.as_tensor(), index)
+        return _upcalls.get_item(self.as_tensor(), index)
 
     def __len__(self) -> int:
         if not self.shape.rank or self.shape[0] is None:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
-from oprack import errors
-from oprack._dispatch.interceptors import scoped_device
-from oprack._values import convert, dtypes
+from oprack import _upcalls, errors
+from oprack._values import dtypes
+from oprack._values.active import scoped_device
 from oprack._values.dtypes import DType
 from oprack._values.operand import Operand
 from oprack._values.shape import TensorShape
@@ -67,12 +67,12 @@ class Tensor(Operand):
 
     def _operand(self, other: Any) -> Tensor:
         """Convert the other side of an operator."""
-        return other if type(other) is Tensor else convert.like(other, self.dtype)
+        return other if type(other) is Tensor else _upcalls.operand(other, self.dtype)
 
     def __dlpack__(self, **options: Any) -> Any:
         from oprack._values.dlpack import to_capsule
 
-        return to_capsule(self, **options)
+        return to_capsule(self._array, self.dtype, **options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0  # Host memory.
@@ -86,7 +86,7 @@ class Tensor(Operand):
     def __reduce__(self) -> tuple[Any, ...]:
         if self.dtype in (dtypes.resource, dtypes.variant):
             raise TypeError(f"a {self.dtype} tensor cannot be pickled")
-        return convert.constant, (self._array, self.dtype)
+        return _unpickle, (self._array, self.dtype)
 
     def __format__(self, format_spec: str) -> str:
         if format_spec or type(self) is not Tensor:
@@ -114,6 +114,10 @@ def adopt(array: Any, dtype: DType | None = None) -> Tensor:
     dtype = dtype or dtypes.of_array(array.dtype)
     array = np.asarray(array, dtype.numpy, order="C")
     return wrap(array if array.flags.aligned else array.copy(), spec_of(dtype, array.shape))
+
+
+def _unpickle(array: Array, dtype: DType) -> Tensor:
+    return adopt(array.copy(), dtype)  # The array may lie in a buffer of the caller's.
 
 
 class SymbolicTensor(Tensor):

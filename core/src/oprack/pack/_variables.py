@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import sys
-import threading
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from oprack import errors
+from oprack._process.forks import fork_safe_lock
 from oprack._values.dtypes import DType
 from oprack._values.tensor import Array
+
+
+class _LockExit(property):
+    """The lock's own `__exit__`. It is in C, so a signal handler cannot raise between the block and the release."""
+
+    def __call__(self, state: VariableState, *exception: object) -> None:  # `ExitStack` takes it from the class.
+        state._lock.release()
 
 
 class VariableState:
@@ -30,7 +39,7 @@ class VariableState:
         self.version = 0
         self._buffer: Any = None
         self._is_shared = False  # Whether the buffer has been outside since the last update.
-        self._lock = threading.RLock()
+        self._lock = fork_safe_lock()
 
     @staticmethod
     def of(handle: Array, dtype: DType | None = None, argument: str = "resource") -> VariableState:
@@ -81,21 +90,26 @@ class VariableState:
         return self
 
     def __enter__(self) -> Array:
-        self._lock.acquire()
         try:
+            self._lock.acquire()
             if self._buffer is None:
                 raise errors.NotFoundError(self._absence())
             if self._is_shared and self._is_leased():
                 self._buffer = self._buffer.copy()
         except BaseException:
-            self._lock.release()
+            with suppress(RuntimeError):  # A signal ended the wait for it.
+                self._lock.release()
             raise
         self._is_shared = False
         self.version += 1
         return self._buffer
 
-    def __exit__(self, *exception: object) -> None:
-        self._lock.release()
+    if TYPE_CHECKING:
+
+        def __exit__(self, *exception: object) -> None: ...
+
+    else:
+        __exit__ = _LockExit(attrgetter("_lock.__exit__"))
 
     def _is_leased(self) -> bool:
         # NumPy makes the owner of the memory the base of every view, so its count covers them all.

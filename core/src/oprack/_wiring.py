@@ -1,0 +1,34 @@
+"""Binds `_upcalls.py` and `_ops.named`. The tape and the C host stay unloaded until they are asked for."""
+
+from __future__ import annotations
+
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from oprack import _ops, _upcalls, raw_ops
+from oprack._values.convert import like
+from oprack._values.subscripts import get_item
+
+if TYPE_CHECKING:
+    from oprack._autodiff.recipe import Recipe
+    from oprack._dispatch.plan import Plan
+
+
+def _recipe(plan: Plan, wanted: tuple[bool, ...]) -> Recipe:
+    from oprack._autodiff.recipe import Recipe
+
+    return Recipe(plan, wanted)
+
+
+@cache
+def _cpu_features() -> frozenset[str]:
+    from oprack._native.cpu import cpu_features
+
+    return cpu_features()
+
+
+_ops.named = partial(getattr, raw_ops)
+_upcalls.operand = like
+_upcalls.get_item = get_item
+_upcalls.recipe = _recipe
+_upcalls.cpu_features = _cpu_features

@@ -1,0 +1,7 @@
+"""What keeps a pack's state whole under signals, forks and threads. docs/runtime.md is the guide."""
+
+from oprack._process.forks import fork_safe_lock
+from oprack._process.scope_var import ScopeVar
+from oprack._process.signals import always_exits, defer_signals, raise_if_signal
+
+__all__ = ["ScopeVar", "always_exits", "defer_signals", "fork_safe_lock", "raise_if_signal"]
