@@ -30,10 +30,13 @@ class OpError(Exception):
         if len(args) >= 3:
             self.node_def, self.op, *rest = args
             args = tuple(rest)
+            if type(self) is OpError and len(rest) > 1 and isinstance(rest[1], int):
+                self.error_code = rest[1]
         super().__init__(*args[:1])
 
     @property
     def message(self) -> str:
+        """The text that says what went wrong."""
         return str(self)
 
 
@@ -131,6 +134,10 @@ class UnauthenticatedError(OpError):
     """Credentials are missing or not valid."""
 
     error_code = UNAUTHENTICATED
+
+
+class OperatorNotAllowedInGraphError(TypeError):
+    """Python needed the value of a tensor that is being traced, as `if` and `for` do."""
 
 
 _BY_CODE = {kind.error_code: kind for kind in OpError.__subclasses__()}

@@ -27,6 +27,8 @@ class DType:
         self.is_floating = kind == "float"
         self.is_complex = kind == "complex"
         self.is_quantized = kind == "quantized"
+        self.is_numeric = kind not in ("bool", "string", "handle")
+        self.is_numpy_compatible = kind != "handle"
         self._is_differentiable = kind in ("float", "complex", "handle")
         self._storage = storage or name
         _BY_NAME[name] = _BY_NUMBER[number] = self
@@ -62,6 +64,13 @@ class DType:
     def max(self) -> Any:
         return self._limits().max
 
+    @property
+    def limits(self) -> tuple[Any, Any]:
+        """The range of an image's intensities: from 0 to `max` for integers, and to 1 for floats and bools."""
+        if self.is_bool:
+            return False, True
+        return 0, 1 if self.is_floating else self.max
+
     def _limits(self) -> Any:
         if self.is_integer or self.is_quantized:
             return np.iinfo(self.numpy)
@@ -71,7 +80,16 @@ class DType:
         return __import__("ml_dtypes").finfo(storage) if self is bfloat16 else np.finfo(storage)
 
     def is_compatible_with(self, other: Any) -> bool:
+        """Say whether `other` names this type."""
         return self is as_dtype(other)
+
+    def is_subtype_of(self, other: object) -> bool:
+        """Say whether `other` is this type."""
+        return self == other
+
+    def most_specific_common_supertype(self, types: Iterable[object]) -> DType | None:
+        """Return this type if all the others are it too, and otherwise None."""
+        return self if all(self == other for other in types) else None
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, DType):

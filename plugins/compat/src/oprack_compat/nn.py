@@ -6,19 +6,14 @@ from typing import Any
 
 import numpy as np
 
+import oprack
 from oprack import Tensor, convert_to_tensor, float32, raw_ops
 from oprack_compat._naming import forward, public
 from oprack_compat._tensors import Like, Name, converted, flat, size_along, swapped_with_last, widened
 from oprack_compat.random import uniform
-from oprack_compat.reduction import clip_by_norm
-from oprack_compat.selection import gather
 
 for _op in ("Elu", "Relu", "Relu6", "Selu"):
     forward(_op, f"{_op.lower()}(features)", "nn")
-forward("Softplus", "softplus(features)", "nn", "math")
-forward("Softsign", "softsign(features)", "nn", "math")
-forward("Sigmoid", "sigmoid(x)", "nn")
-forward("Tanh", "tanh(x)", "nn")
 forward("L2Loss", "l2_loss(t)", "nn")
 
 
@@ -81,11 +76,11 @@ def embedding_lookup(params: Like, ids: Like, max_norm: Like = None, name: Name 
         if len(params) != 1:
             raise ValueError(f"embedding_lookup takes one table, not {len(params)} shards; `concat` them first")
         [params] = params
-    rows = gather(params, ids)
+    rows = oprack.gather(params, ids)
     if max_norm is None:
         return rows
     axes = raw_ops.Range(start=raw_ops.Rank(input=ids), limit=raw_ops.Rank(input=rows), delta=1)
-    return clip_by_norm(rows, max_norm, axes)
+    return oprack.clip_by_norm(rows, max_norm, axes)
 
 
 @public("nn")
@@ -195,3 +190,8 @@ def sigmoid_cross_entropy_with_logits(labels: Like = None, logits: Like = None, 
     # Neither term cancels, and one whose weight is 0 adds nothing even for an infinite logit.
     losses = [raw_ops.MulNoNan(x=raw_ops.Softplus(features=t), y=weight) for t, weight in ((-x, z), (x, 1 - z))]
     return converted(losses[0] + losses[1], logits.dtype)
+
+
+@public("nn")
+def moments(x: Like, axes: Like, shift: Any = None, keepdims: bool = False, name: Name = None) -> tuple[Tensor, Tensor]:
+    return oprack.reduce_mean(x, axes, keepdims), oprack.math.reduce_variance(x, axes, keepdims)

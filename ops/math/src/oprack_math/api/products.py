@@ -6,14 +6,7 @@ from typing import Any
 import numpy as np
 
 from oprack import Tensor, convert_to_tensor, raw_ops
-from oprack_compat._naming import forward, public
-from oprack_compat._tensors import Like, Name, axis_in, merged, sizes
-
-forward("Cholesky", "cholesky(input)", "linalg")
-forward("MatrixBandPart", "band_part(input, num_lower, num_upper)", "linalg")
-forward("MatrixDeterminant", "det(input)", "linalg")
-forward("MatrixInverse", "inv(input, adjoint=False)", "linalg")
-forward("MatrixSolve", "solve(matrix, rhs, adjoint=False)", "linalg")
+from oprack.pack.api import Like, Name, axis_in, common, known, merged, public, sizes
 
 
 @public("", "linalg")
@@ -31,10 +24,14 @@ def matmul(
     grad_b: bool = False,
     name: Name = None,
 ) -> Tensor:
+    """Multiply the matrices in the last two axes. Earlier axes broadcast.
+
+    The `is_sparse` and `grad` arguments are hints, which have no effect.
+    """
     if (transpose_a and adjoint_a) or (transpose_b and adjoint_b):
         raise ValueError("matmul can transpose a matrix or take its adjoint, but not both")
-    a = convert_to_tensor(a)
-    b = convert_to_tensor(b, dtype_hint=a.dtype)
+    if type(a) is not Tensor or type(b) is not Tensor:
+        a, b = common(a, b)
     flip_a, flip_b = bool(transpose_a or adjoint_a), bool(transpose_b or adjoint_b)
     # MatMul transposes and the batched ops take adjoints; a conjugate turns one into the other.
     if a.ndim == b.ndim == 2 and output_type is None:
@@ -52,12 +49,14 @@ def _conjugate(x: Tensor, wanted: bool) -> Tensor:
 
 @public("", "linalg")
 def tensordot(a: Like, b: Like, axes: Any, name: Name = None) -> Tensor:
-    a = convert_to_tensor(a)
-    b = convert_to_tensor(b, dtype_hint=a.dtype)
+    """Sum products over the last `axes` axes of `a` and the first of `b`, or over a pair of lists of axes."""
+    a, b = common(a, b)
+    if not isinstance(axes, list | tuple):
+        axes = known(axes)
     if isinstance(axes, Integral) and int(axes) >= 0:
         axes = range(-int(axes), 0), range(int(axes))
-    if np.isscalar(axes) or len(axes) != 2 or np.size(axes[0]) != np.size(axes[1]):
-        raise ValueError(f"tensordot: axes must be a count, or as many axes of `a` as of `b`, not {axes!r}")
+    if axes is None or np.isscalar(axes) or len(axes) != 2 or np.size(axes[0]) != np.size(axes[1]):
+        raise ValueError(f"tensordot: axes must be constant: a count, or as many axes of `a` as of `b`, not {axes!r}")
     (left, left_shape), (right, right_shape) = _as_matrix(a, axes[0]), _as_matrix(b, axes[1])
     product = raw_ops.MatMul(a=left, b=right, transpose_b=True)
     return raw_ops.Reshape(tensor=product, shape=[*left_shape, *right_shape])
@@ -74,7 +73,10 @@ def _as_matrix(x: Tensor, summed: Any) -> tuple[Tensor, list[Any]]:
 
 @public("", "linalg")
 def einsum(equation: str, *inputs: Like, optimize: str = "greedy", name: Name = None) -> Tensor:
-    """Contract the inputs two at a time, taking first the pair with the smallest result."""
+    """Sum products as an equation such as "ij,jk->ik" says.
+
+    Inputs are contracted two at a time, first the pair with the smallest result.
+    """
     left, arrow, output = "".join(equation.split()).replace("...", "…").partition("->")
     terms = left.split(",")
     if len(terms) != len(inputs):

@@ -1,0 +1,1 @@
+"""The top-level functions that make, reshape and pick from tensors."""

@@ -1,0 +1,15 @@
+"""Calling an op on two operands."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from oprack import Tensor
+from oprack.pack.api import Like, common
+
+
+def binary(op: Callable[..., Tensor], x: Like, y: Like) -> Tensor:
+    """Call `op`. Two arrays take the type of the first, if they fit it; the op settles every other mix."""
+    if type(x) is not Tensor and isinstance(x, np.ndarray | np.generic) and isinstance(y, np.ndarray | np.generic):
+        x, y = common(x, y)
+    return op(x=x, y=y)
