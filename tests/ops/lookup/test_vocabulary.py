@@ -34,7 +34,7 @@ def load(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("text", ['é\n"\n \n', 'é\r\n"\r\n \r\n\r\n', 'é\r"\r ', '"é"\n""""\n" "'])
+@pytest.mark.parametrize("text", ['é\n"\n \n', 'é\r\n"\r\n \r\n\r\n', 'é\r"\r '])
 def test_a_file_reads_the_same_however_it_was_saved(load, text, encoding):
     assert load(text.encode(encoding)) == {"é": 0, '"': 1, " ": 2}
 
@@ -42,8 +42,8 @@ def test_a_file_reads_the_same_however_it_was_saved(load, text, encoding):
 def test_columns_sizes_and_offsets(load):
     assert load(b"a\nb\n\nc", vocab_size=2, offset=5) == {"a": 5, "b": 6}
     assert load(b'"\t7\tx\n"b"\t8\r\n', 0, 1) == {'"': 7, '"b"': 8}
-    assert load(b'"a","7"\n"b","8"\n', 0, 1, delimiter=",") == {"a": 7, "b": 8}
-    assert load(b'"a,b",7\nc,8\n', 0, 1, delimiter=",") == {"a,b": 7, "c": 8}
+    assert load(b'"\t"\t8\n"a"\t"a"\t9\n', 0, 2) == {'"': 8, '"a"': 9}
+    assert load(b'"a"\n"b\rc"\n') == {'"a"': 0, '"bc"': 1}
 
 
 @pytest.mark.parametrize(

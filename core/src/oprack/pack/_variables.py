@@ -12,6 +12,7 @@ import numpy as np
 
 from oprack import errors
 from oprack._process.forks import fork_safe_lock
+from oprack._structure.trackable import Resource
 from oprack._values.dtypes import DType
 from oprack._values.tensor import Array
 
@@ -23,7 +24,7 @@ class _LockExit(property):
         state._lock.release()
 
 
-class VariableState:
+class VariableState(Resource):
     """A buffer, a lock and a version, which grows with every change. A handle is `box(state)`.
 
     Whoever refers to the buffer or to a view of it has a lease, and never sees it change: an update then moves the
@@ -31,6 +32,8 @@ class VariableState:
     """
 
     __slots__ = ("__weakref__", "_buffer", "_is_shared", "_lock", "declared_shape", "dtype", "name", "version")
+
+    has_state = False  # A checkpoint keeps a variable by its `Variable`, not by a bare handle.
 
     def __init__(self, dtype: DType, shape: tuple[Any, ...] | None = None, name: str = "") -> None:
         self.dtype = dtype

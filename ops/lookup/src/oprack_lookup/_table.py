@@ -2,27 +2,40 @@
 
 from __future__ import annotations
 
+import math
 import threading
+import uuid
+from collections.abc import Mapping
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from oprack import DType, errors
+from oprack import DType, Tensor, errors, raw_ops
 from oprack.pack import Array
+from oprack.pack.runtime import adopt
+from oprack.pack.tracking import Resource
 
 # A named table outlives its handles, as in TensorFlow: one function fills it, and another finds it by name.
 _named: dict[tuple[str, str], Table] = {}
 
 
-class Table:
+def unique_name() -> str:
+    """TensorFlow's sessions find a table by its name, in one list for all the models that they have loaded."""
+    return f"table_{uuid.uuid4().hex}"
+
+
+class Table(Resource):
     """A dict with declared types. One that is not mutable is filled once, and then only read."""
+
+    is_traceable = True
+    key_shape: tuple[int, ...] = ()
 
     def __init__(self, key_dtype: DType, value_dtype: DType, value_shape: tuple[int, ...], mutable: bool) -> None:
         self.key_dtype = key_dtype
         self.value_dtype = value_dtype
         self.value_shape = value_shape
-        self.mutable = mutable
+        self.mutable = self.has_state = mutable
         self._name = ("", "")
         self._entries: dict[Any, Any] | None = {} if mutable else None
         self._lock = threading.Lock()
@@ -31,7 +44,7 @@ class Table:
     def of(handle: Array, key_dtype: DType | None = None, value_dtype: DType | None = None) -> Table:
         """Open a handle, and see that the table has the types that a call uses."""
         table = handle.item()
-        if type(table) is not Table:
+        if not isinstance(table, Table):
             raise errors.InvalidArgumentError(f"table_handle holds {table!r}, which is not a table")
         if key_dtype is not None and key_dtype is not table.key_dtype:
             raise errors.InvalidArgumentError(f"keys are {key_dtype}, which does not suit {table}")
@@ -53,6 +66,24 @@ class Table:
             _named.pop(self._name, None)
         self._entries = None
 
+    def save(self, handle: Tensor) -> dict[str, Tensor]:
+        entries = raw_ops.LookupTableExportV2(table_handle=handle, Tkeys=self.key_dtype, Tvalues=self.value_dtype)
+        return dict(zip(("table-keys", "table-values"), entries))
+
+    def restore(self, handle: Tensor, state: Mapping[str, Tensor]) -> None:
+        raw_ops.LookupTableImportV2(table_handle=handle, keys=state["table-keys"], values=state["table-values"])
+
+    def create(self) -> Tensor:
+        attrs: dict[str, Any] = {"key_dtype": self.key_dtype, "value_dtype": self.value_dtype}
+        if self.value_shape:
+            return raw_ops.MutableHashTableOfTensorsV2(**attrs, value_shape=self.value_shape, shared_name=unique_name())
+        return (raw_ops.MutableHashTableV2 if self.mutable else raw_ops.HashTableV2)(**attrs, shared_name=unique_name())
+
+    def fill(self, handle: Tensor) -> None:
+        if self.is_initialized and not self.mutable:
+            keys, values = map(adopt, self.export())
+            raw_ops.LookupTableImportV2(table_handle=handle, keys=keys, values=values)
+
     @property
     def is_initialized(self) -> bool:
         return self._entries is not None
@@ -62,7 +93,8 @@ class Table:
         return len(self._entries or ())
 
     def find(self, keys: Array, default: Array) -> Array:
-        shape = keys.shape + self.value_shape
+        batch = self._batch_shape(keys)
+        shape = batch + self.value_shape
         if default.shape == self.value_shape:
             defaults: Any = repeat(default if default.ndim else default.item())
         elif default.shape == shape:
@@ -71,13 +103,10 @@ class Table:
             raise errors.InvalidArgumentError(
                 f"default_value must have shape {list(self.value_shape)} or {list(shape)}, not {list(default.shape)}"
             )
-        return self._array(map(self._opened().get, keys.ravel().tolist(), defaults), keys.size).reshape(shape)
+        return self._array(map(self._opened().get, self._keys(keys), defaults), math.prod(batch)).reshape(shape)
 
     def export(self) -> tuple[Array, Array]:
-        if not self.is_initialized:
-            raise errors.AbortedError(f"{self} is not initialized, or was destroyed")
-        with self._lock:
-            entries = self._opened().copy()
+        entries = self._snapshot()
         return np.fromiter(entries, self.key_dtype.numpy, len(entries)), self._array(entries.values(), len(entries))
 
     def initialize(self, keys: list[Any], values: list[Any]) -> None:
@@ -97,13 +126,13 @@ class Table:
 
     def insert(self, keys: Array, values: Array, clear: bool = False) -> None:
         """Add entries, or with `clear` put them in place of all others."""
-        shape = keys.shape + self.value_shape
+        shape = self._batch_shape(keys) + self.value_shape
         if values.shape != shape:
             raise errors.InvalidArgumentError(f"values must have shape {list(shape)}, not {list(values.shape)}")
         if clear and not self.mutable:
-            return self.initialize(keys.ravel().tolist(), self._rows(values))
+            return self.initialize(self._keys(keys), self._rows(values))
         self._require_mutable()
-        entries = dict(zip(keys.ravel().tolist(), self._rows(values)))
+        entries = dict(zip(self._keys(keys), self._rows(values)))
         with self._lock:
             if clear:
                 self._entries = entries
@@ -114,8 +143,20 @@ class Table:
         self._require_mutable()
         with self._lock:
             entries = self._opened()
-            for key in keys.ravel().tolist():
+            for key in self._keys(keys):
                 entries.pop(key, None)
+
+    def _snapshot(self) -> dict[Any, Any]:
+        if not self.is_initialized:
+            raise errors.AbortedError(f"{self} is not initialized, or was destroyed")
+        with self._lock:
+            return self._opened().copy()
+
+    def _batch_shape(self, keys: Array) -> tuple[int, ...]:
+        return keys.shape
+
+    def _keys(self, keys: Array) -> list[Any]:
+        return keys.ravel().tolist()
 
     def _require_mutable(self) -> None:
         if not self.mutable:

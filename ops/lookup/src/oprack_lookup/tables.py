@@ -5,10 +5,13 @@ from typing import Any
 from oprack import DType, float32, float64, string, variant
 from oprack import bool as bool_
 from oprack.pack import INDICES, Array, Checked, Op, Spec, box, define, require, require_rank, require_same_shape
+from oprack_lookup._dense import DenseTable
 from oprack_lookup._table import Table
 
 _TYPES = "key_dtype: type, value_dtype: type"
-_SHARED = f"{_TYPES}, container: string = '', shared_name: string = '', use_node_name_sharing: bool = False"
+_NAMES = "container: string = '', shared_name: string = '', use_node_name_sharing: bool = False"
+_SHARED = f"{_TYPES}, {_NAMES}"
+_VALUES = INDICES | [bool_, float32, float64, string, variant]
 _VECTORS = "value_shape: shape = []"
 
 
@@ -18,7 +21,7 @@ def table_maker(name: str, attrs: str, doc: str, mutable: bool) -> None:
         doc,
         stateful=True,
         key_dtype=INDICES | string,
-        value_dtype=INDICES | [bool_, float32, float64, string, variant],
+        value_dtype=_VALUES,
     )
 
     @op.check
@@ -49,6 +52,50 @@ table_maker(
 )
 
 
+def dense_table_maker(name: str, attrs: str, doc: str) -> None:
+    op = define(
+        f"{name}(empty_key: key_dtype, deleted_key: key_dtype; value_dtype: type, {attrs}{_VECTORS},"
+        " initial_num_buckets: int = 131072, max_load_factor: float = 0.8) -> table_handle: resource",
+        f"Makes a mutable table whose keys may be vectors, and that exports its buckets{doc}",
+        stateful=True,
+        key_dtype=INDICES | string,
+        value_dtype=_VALUES,
+    )
+
+    @op.check
+    def check(
+        empty_key: Spec, deleted_key: Spec, value_shape: Any, initial_num_buckets: int, max_load_factor: float
+    ) -> tuple[()]:
+        require(empty_key.rank < 2 and empty_key.size, "empty_key must be a scalar, or a vector that is not empty")
+        require_same_shape(empty_key=empty_key, deleted_key=deleted_key)
+        is_known = value_shape is not None and len(value_shape) < 2 and None not in value_shape
+        require(is_known, f"value_shape must be that of a scalar or of a known vector, not {value_shape}")
+        is_power = initial_num_buckets >= 4 and initial_num_buckets.bit_count() == 1
+        require(is_power, f"initial_num_buckets must be a power of 2 from 4 on, not {initial_num_buckets}")
+        require(0 < max_load_factor < 1, f"max_load_factor must be between 0 and 1, not {max_load_factor}")
+        return ()
+
+    @op.kernel
+    def kernel(
+        empty_key: Array,
+        deleted_key: Array,
+        key_dtype: DType,
+        value_dtype: DType,
+        value_shape: Any,
+        initial_num_buckets: int,
+        max_load_factor: float,
+        container: str = "",
+        shared_name: str = "",
+    ) -> Array:
+        marks = empty_key, deleted_key
+        table = DenseTable((key_dtype, value_dtype), value_shape, marks, initial_num_buckets, max_load_factor)
+        return box(table.shared_as(container, shared_name) if shared_name else table)
+
+
+dense_table_maker("MutableDenseHashTableV2", f"{_NAMES}, ", _BY_NAME)
+dense_table_maker("AnonymousMutableDenseHashTable", "", _ANONYMOUS)
+
+
 def table_op(signature: str, doc: str, *output_shapes: Any) -> Op:
     op = define(signature, doc, stateful=True)
     op.not_differentiable()
@@ -76,7 +123,7 @@ size.kernel(lambda table_handle: Table.of(table_handle).size)
 export = table_op(
     "LookupTableExportV2(table_handle: resource; Tkeys: type, Tvalues: type) -> keys: Tkeys, values: Tvalues",
     "Gives all of a table's keys and values, in the order in which they were added.",
-    (None,),
+    None,
     None,
 )
 export.kernel(lambda table_handle, Tkeys, Tvalues: Table.of(table_handle, Tkeys, Tvalues).export())

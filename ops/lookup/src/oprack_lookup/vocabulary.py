@@ -1,8 +1,6 @@
 """The op that fills a table from a text file."""
 
 import os
-import re
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE, BOM_UTF32_LE
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -11,12 +9,10 @@ import numpy as np
 
 import oprack
 from oprack import DType, errors, string
-from oprack.pack import Array, Spec, check_file_access, define, require, require_rank
+from oprack.pack import Array, Spec, check_file_access, decode_text, define, require, require_rank
 from oprack_lookup._table import Table
 
 WHOLE_LINE, LINE_NUMBER = -2, -1
-_WIDE_ENCODINGS = {"utf-32": (BOM_UTF32_LE, BOM_UTF32_BE), "utf-16": (BOM_UTF16_LE, BOM_UTF16_BE)}
-_QUOTED = rb'"((?:[^"]++|"")++)"'
 
 from_file = define(
     "InitializeTableFromTextFileV2(table_handle: resource, filename: string; key_index: int >= -2,"
@@ -61,7 +57,7 @@ def from_file_kernel(
                 require(dtype.is_integer, f"line numbers cannot be {dtype}, so the index -1 does not suit {table}")
                 require(dtype.min <= offset <= dtype.max - len(lines), f"offset {offset} overflows {dtype}")
                 return list(range(offset, offset + len(lines)))
-            return _convert(_unquoted(lines) if index == WHOLE_LINE else [row[index] for row in rows], dtype)
+            return _convert(lines if index == WHOLE_LINE else [row[index] for row in rows], dtype)
 
         table.initialize(column(key_index, table.key_dtype), column(value_index, table.value_dtype))
 
@@ -76,16 +72,13 @@ def _naming(path: str) -> Iterator[None]:
 
 def _lines(data: bytes, limit: int) -> list[bytes]:
     """Split a file however it was saved. Blank lines may only trail, since any other would shift the line numbers."""
-    for encoding, marks in _WIDE_ENCODINGS.items():
-        if data.startswith(marks) and b"\0" in data:
-            with suppress(UnicodeDecodeError):  # Or else it is a vocabulary of bytes.
-                data = data.decode(encoding).encode()
-                break
-    data = data.removeprefix(BOM_UTF8).rstrip(b"\r\n")
+    try:
+        data = decode_text(data, "surrogateescape").encode(errors="surrogateescape").rstrip(b"\r\n")
+    except UnicodeError as cause:
+        raise errors.InvalidArgumentError(f"it is not the text that its byte-order mark promises: {cause}") from None
     if not data or limit == 0:
         raise errors.OutOfRangeError("the file is empty" if limit else "vocab_size is 0, so nothing can be read")
-    if b"\r" in data:
-        data = re.sub(rb"(?<!\r)\r+\n", b"\n", data) if b"\n" in data else data.replace(b"\r", b"\n")
+    data = data.replace(b"\r", b"" if b"\n" in data else b"\n")  # TensorFlow drops a CR inside a line too.
     lines = data.split(b"\n")
     require(limit <= len(lines), f"vocab_size is {limit}, but the file has {len(lines)} lines")
     lines = lines[:limit] if limit > 0 else lines
@@ -94,22 +87,9 @@ def _lines(data: bytes, limit: int) -> list[bytes]:
     return lines
 
 
-def _unquoted(lines: list[bytes]) -> list[bytes]:
-    """A quote is a common token, so quotes count as quoting only if they are around every line."""
-    whole = re.compile(_QUOTED).fullmatch
-    return [line[1:-1].replace(b'""', b'"') for line in lines] if all(map(whole, lines)) else lines
-
-
 def _rows(lines: list[bytes], delimiter: bytes, width: int) -> list[list[bytes]]:
-    """Split lines into columns. Quotes count as quoting if every line has some, or if they hide a delimiter."""
-    mark = re.escape(delimiter)
-    field = re.compile(rb"%s(?:%s(?=%s|\Z)|([^%s]*))" % (mark, _QUOTED, mark, mark))
+    """Split lines into columns. The format has no quoting: a quote is a character like any other."""
     rows = [line.split(delimiter) for line in lines]
-    parsed = {at: field.findall(delimiter + line) for at, line in enumerate(lines) if b'"' in line}
-    quoted = [at for at, fields in parsed.items() if any(inside for inside, _ in fields)]
-    if len(quoted) == len(lines) or any(len(parsed[at]) != len(rows[at]) for at in quoted):
-        for at in quoted:
-            rows[at] = [inside.replace(b'""', b'"') or plain for inside, plain in parsed[at]]
     if min(map(len, rows)) < width:
         at = next(at for at, row in enumerate(rows) if len(row) < width)
         raise errors.InvalidArgumentError(

@@ -9,6 +9,7 @@ import oprack
 from oprack import DType, IndexedSlices, Tensor, TensorShape, raw_ops
 from oprack.pack import export, slice_arguments
 from oprack.pack.runtime import BaseVariable, SymbolicTensor, unobserved, variable_accessed
+from oprack.pack.tracking import VARIABLE, Trackable
 
 
 def _scatter(op: str, effect: str) -> Callable[..., Variable]:
@@ -33,7 +34,7 @@ def _scatter_nd(op: str, effect: str) -> Callable[..., Variable]:
 
 
 @export("Variable")
-class Variable(BaseVariable):
+class Variable(BaseVariable, Trackable):
     """A tensor whose value can be replaced or updated. Tapes watch it by themselves if it is `trainable`.
 
     `initial_value` may be a function that returns the value. A `shape` with unknown sizes lets later values differ in
@@ -172,6 +173,12 @@ class Variable(BaseVariable):
         if type(value) is Tensor and value.dtype is self._dtype:
             return value
         return oprack.convert_to_tensor(value, self._dtype)
+
+    def _serialize_to_tensors(self) -> dict[str, Any]:
+        return {VARIABLE: self}
+
+    def _restore_from_tensors(self, restored_tensors: Any) -> None:
+        self.assign(restored_tensors[VARIABLE])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles and copies are new variables with the current value."""

@@ -13,6 +13,7 @@ import oprack
 from oprack import DType, IndexedSlices, Tensor, raw_ops
 from oprack.pack import cast, export
 from oprack.pack.runtime import BaseVariable, adopt, flatten
+from oprack.pack.tracking import Trackable
 from oprack_train import _gradients
 from oprack_train._gradients import Pairs, Transformer, canonical
 
@@ -20,7 +21,7 @@ SAVED_VARIABLES = "_trainable_variables"  # Checkpoints use Keras's names, so th
 
 
 @export("optimizers.Optimizer")
-class Optimizer:
+class Optimizer(Trackable):
     """The base of the optimizers, whose keywords they all take.
 
     `learning_rate` is a number, or a function of the step or of nothing. `gradient_aggregator`, the clipping that
@@ -29,7 +30,6 @@ class Optimizer:
     and its slots, also under `weight_decay`. `use_ema` keeps a moving average of each whole variable.
     """
 
-    _deferred_restore: Callable[[], None] | None = None
     _alternating: tuple[str, ...] = ()  # Keras makes these slots variable by variable, and others slot by slot.
 
     def __init__(
@@ -122,8 +122,7 @@ class Optimizer:
                 raise ValueError(f"{variable.name} needs a known shape to be optimized, not {variable.shape}")
             initial = self._initial_slots() | ({"average": 0} if self.use_ema else {})
             self._slots[key] = {name: self._new_slot(variable, name, value) for name, value in initial.items()}
-            if self._deferred_restore:
-                self._deferred_restore()
+            self._children_changed()
         return self._slots[key]
 
     def _new_slot(self, variable: Any, name: str, value: float) -> Any:
@@ -144,7 +143,7 @@ class Optimizer:
     def _slot_lists(self) -> dict[str, str]:
         return ({"average": "_model_variables_moving_average"} if self.use_ema else {}) | self._saved_slots()
 
-    def _trackable_children(self) -> dict[str, Any]:
+    def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
         variables = self._optimized()
         slots = {listed: [self.slots(v)[name] for v in variables] for name, listed in self._slot_lists().items()}
         return {**self._own_variables(), SAVED_VARIABLES: variables, **slots, "_variables": self.variables}

@@ -10,11 +10,12 @@ import numpy as np
 import oprack
 from oprack import errors
 from oprack.pack import Array, provide
+from oprack.pack.tracking import Node
 
 from ..files.posix import PosixReader
 from ..files.schemes import AnyPath, as_path, filesystem
 from ..files.status import Reporting
-from . import payload
+from . import object_graph, payload
 from .index import Entry, blaming, index_path, read_index, shard_path
 from .slices import Box, Shape, Slice, intersection, slice_key, within
 from .wire import Corrupt
@@ -39,8 +40,8 @@ class CheckpointReader:
     def keys(self) -> list[str]:
         return [key.decode(errors="surrogateescape") for key in self._entries if not key.startswith(b"\0")]
 
-    def __contains__(self, key: str | bytes) -> bool:
-        return as_key(key) in self._entries
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, str | bytes) and as_key(key) in self._entries
 
     def files(self) -> list[str]:
         """Return the path of the index, then of each shard."""
@@ -76,6 +77,18 @@ class CheckpointReader:
                 array = array[within(box, whole)].copy()
         array.flags.writeable = False
         return array
+
+    def objects(self) -> list[Node]:
+        """Return the graph of the objects whose state the tensors are."""
+        if object_graph.GRAPH_KEY not in self:
+            raise errors.NotFoundError(f"{self.prefix} has names but no objects; read it with train.load_checkpoint")
+        graph = self.read(object_graph.GRAPH_KEY)
+        try:
+            if graph.size != 1 or not isinstance(graph.item(), bytes):
+                raise Corrupt("it is not a string")
+            return object_graph.decode(graph.item(), self)
+        except Corrupt as cause:
+            raise errors.DataLossError(f"the object graph of {self.prefix} is corrupt: {cause}") from None
 
     def _entry(self, key: str | bytes) -> Entry:
         if key not in self:

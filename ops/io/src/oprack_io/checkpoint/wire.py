@@ -79,6 +79,12 @@ class Message:
             raise Corrupt("a record has a negative size or position")
         return value
 
+    def text(self, field: int) -> str:
+        try:
+            return self._nested.get(field, [b""])[-1].decode()
+        except UnicodeDecodeError:
+            raise Corrupt("a name is not UTF-8") from None
+
     def messages(self, field: int) -> list[Message]:
         return [Message(data) for data in self._nested.get(field, ())]
 

@@ -10,12 +10,13 @@ from typing import Any
 
 from oprack import errors
 from oprack.pack import export
+from oprack.pack.tracking import Trackable
 from oprack_train.checkpoint.listing import AnyPath, Listing, as_text, gfile, log
 from oprack_train.checkpoint.saving import Checkpoint, CheckpointOptions
 
 
 @export("train.CheckpointManager")
-class CheckpointManager:
+class CheckpointManager(Trackable):
     """Keeps the last `max_to_keep` checkpoints of a directory (None: all), and takes over those of an earlier manager.
 
     One checkpoint in each `keep_checkpoint_every_n_hours` stays for good. With `checkpoint_interval`, `save` does
@@ -105,9 +106,6 @@ class CheckpointManager:
             # The listing of a copied directory may name the original's files.
             if os.path.abspath(older).startswith(os.path.join(os.path.abspath(self.directory), "")):
                 _remove(older)
-
-    def _trackable_children(self) -> dict[str, Any]:
-        return {}
 
 
 def _remove(prefix: str) -> None:

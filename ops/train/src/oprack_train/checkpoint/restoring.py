@@ -1,32 +1,37 @@
-"""Pairs saved objects with live ones, and assigns their values: all of them, or on any error none."""
+"""Pairs saved objects with live ones, and gives them their state: all of them, or on any error none."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
-
-import numpy as np
+from typing import Any
 
 import oprack
-from oprack import Tensor, errors, raw_ops
+from oprack import Tensor, errors
 from oprack.pack.runtime import BaseVariable, adopt, unobserved
+from oprack.pack.tracking import VARIABLE, Trackable, edges_of, state_of, watch
 from oprack_train.checkpoint.listing import log
-from oprack_train.checkpoint.nodes import GRAPH_KEY, TABLE, VARIABLE, Node, decode
-from oprack_train.checkpoint.objects import edges_of, kind_of, may_hold_state, table_in
 from oprack_train.checkpoint.reading import open_checkpoint
 from oprack_train.optimizer import SAVED_VARIABLES, Optimizer
 
-Pair = tuple[int, Any]  # The number of a saved node, and a live object.
-_COUNTER_KEY = f"save_counter/.ATTRIBUTES/{VARIABLE}"
+COUNTER = "save_counter"
+
+
+@dataclass(eq=False)
+class _Pair:
+    """The number of a saved node, and a live object."""
+
+    at: int
+    item: Any
+    owner: Any = None
+    names: set[str] = field(default_factory=set)  # Of the children that have been paired.
+    unwatch: Callable[[], None] | None = None
 
 
 class Restoration:
-    """One checkpoint on its way into objects, some of which may not exist yet.
-
-    A class takes part in that by having `_deferred_restore = None`. While the checkpoint has more for an instance, its
-    `_deferred_restore` is a function of no arguments, which it calls whenever it has gained a child.
-    """
+    """One checkpoint on its way into objects, some of which may not exist yet."""
 
     is_partial = True  # Until the first values are in, there is nothing to warn of.
 
@@ -34,84 +39,66 @@ class Restoration:
         self.prefix = prefix
         self.restored: dict[int, Any] = {}  # Live objects by id, which stays theirs while they are held.
         self._reader = open_checkpoint(prefix)
-        self._nodes = self._read_graph()
+        self._nodes = self._reader.objects()
         self._skip_slots = skip_slots
-        self._paired: dict[tuple[int, int], Any] = {}
+        self._pairs: dict[tuple[int, int], _Pair] = {}
         self._objects: dict[int, Any] = {}  # The first for each node.
-        self._unused = {key for node in self._nodes for key in node.attributes.values()} - {_COUNTER_KEY}
-        self._optimizers: list[Pair] = []
+        self._optimizers: list[_Pair] = []
+        self._unused = {at for at, node in enumerate(self._nodes) if node.attributes}
+        self._unused.discard(self._nodes[0].children.get(COUNTER, -1))
+        self._waiting: set[int] = set()  # The nodes that lead to an unused one.
+        self._parents: list[list[int]] = [[] for _ in self._nodes]
+        for at, node in enumerate(self._nodes):
+            for child in node.children.values():
+                self._parents[child].append(at)
         self._is_busy = False
         # All is verified before anything changes. What has no taker yet is then dropped, and read again if one comes.
         keys = [key for key in self._reader.keys() if self._reader.dtype(key) is not oprack.variant]  # noqa: SIM118
         self._values = {key: self._reader.read(key) for key in keys}
-        self.resume([(0, root) for root in roots])
+        self.resume([pair for root in roots for pair in self._pair(0, root)], are_new=True)
         self.is_partial = skip_slots
 
-    def _read_graph(self) -> list[Node]:
-        if GRAPH_KEY not in self._reader:
-            raise errors.NotFoundError(f"{self.prefix} has names but no objects; read it with train.load_checkpoint")
-        try:
-            graph = np.asarray(self._reader.read(GRAPH_KEY)).item()
-            if not isinstance(graph, bytes):
-                raise ValueError("it is not a string")
-            return decode(graph)
-        except ValueError as cause:
-            raise errors.DataLossError(f"the object graph of {self.prefix} is corrupt: {cause}") from None
-
-    def resume(self, pairs: list[Pair]) -> None:
+    def resume(self, pairs: list[_Pair], are_new: bool = False) -> None:
         """Restore what these objects hold that has not been restored yet."""
         if self._is_busy:  # Making a slot below calls back.
             return
-        self._is_busy, known = True, len(self.restored)
+        self._is_busy = True
         try:
             with unobserved():
-                found = self._descend(pairs)
-                for optimizer in self._optimizers:  # Last, when their variables are known.
-                    found += self._descend(list(self._slot_pairs(*optimizer)), again=False)
-                for assign in [assign for pair in found if (assign := self._assignment(*pair))]:
-                    assign()
-                assigned = {id(item) for _, item in found}
-                for _, item in self._optimizers:
-                    for slots in item._slots.values():
-                        if not assigned.isdisjoint(map(id, slots.values())):
-                            item._after_restore(slots)
-        except BaseException:
-            self.restored = dict(list(self.restored.items())[:known])
-            raise
+                found = (pairs if are_new else []) + self._descend(pairs)
+                if found or any(pair in self._optimizers for pair in pairs):
+                    for optimizer in self._optimizers:  # Last, when their variables are known.
+                        found += self._slot_pairs(optimizer.at, optimizer.item)
+                if found:
+                    self._assign(found)
+                    self._watch()
         finally:
             self._is_busy, self._values = False, {}
-        for at, item in [*pairs, *found]:
-            self._unused -= {self._nodes[at].attributes.get(kind_of(item) or "")}
-            if _can_wait(item):
-                item.__dict__["_deferred_restore"] = _Deferred(partial(self.resume, [(at, item)]))
-        if not self._unused:
-            self._release()
 
-    def _release(self) -> None:
-        for item in self._paired.values():
-            if _can_wait(item):
-                vars(item).pop("_deferred_restore", None)
+    def _pair(self, at: int, item: Any, owner: Any = None) -> list[_Pair]:
+        """Return the pair of these two, unless it is known."""
+        if (at, id(item)) in self._pairs:
+            return []
+        pair = self._pairs[at, id(item)] = _Pair(at, item, owner)
+        self._objects.setdefault(at, item)
+        if isinstance(item, Optimizer):
+            self._optimizers.append(pair)
+        return [pair]
 
-    def _descend(self, pairs: list[Pair], again: bool = True) -> list[Pair]:
-        """Return the new pairs among and under these. With `again`, known ones are searched for new children."""
-        found: list[Pair] = []
+    def _descend(self, pairs: list[_Pair]) -> list[_Pair]:
+        """Return the new pairs under these."""
         queue = list(pairs)
-        for position, (at, item) in enumerate(queue):
-            if is_new := (at, id(item)) not in self._paired:
-                self._paired[at, id(item)] = item
-                self._objects.setdefault(at, item)
-                found.append((at, item))
-                if isinstance(item, Optimizer):
-                    self._optimizers.append((at, item))
-            elif not again or position >= len(pairs):
-                continue
-            # An attribute that is set for a second time keeps the value that it is given.
-            saved = {name: to for name, to in self._nodes[at].children.items() if is_new or to not in self._objects}
-            edges = item._own_variables().items() if isinstance(item, Optimizer) else edges_of(item)
-            queue += [(saved[name], child) for name, child in edges if name in saved and may_hold_state(child)]
-        return found
+        for pair in queue:
+            if saved := self._nodes[pair.at].children:
+                item = pair.item
+                for name, child in item._own_variables().items() if isinstance(item, Optimizer) else edges_of(item):
+                    # A child that replaces one that was fully restored keeps the values that it is given.
+                    if name in saved and (name not in pair.names or saved[name] in self._waiting):
+                        pair.names.add(name)
+                        queue += self._pair(saved[name], child, item)
+        return queue[len(pairs) :]
 
-    def _slot_pairs(self, at: int, optimizer: Optimizer) -> Iterator[Pair]:
+    def _slot_pairs(self, at: int, optimizer: Optimizer) -> Iterator[_Pair]:
         """Make the slots that were saved. Each of an optimizer's lists of them runs parallel to that of variables."""
         lists = {name: self._nodes[child].children for name, child in self._nodes[at].children.items()}
         known = {str(position): variable for position, variable in enumerate(optimizer._optimized())}
@@ -119,108 +106,94 @@ class Restoration:
         for position, saved in lists.get(SAVED_VARIABLES, {}).items():
             variable = self._objects.get(saved)
             if variable is None and position in known and id(known[position]) not in taken:
-                yield saved, (variable := known[position])  # Nothing else names it, so it goes by its position.
+                variable = known[position]  # Nothing else names it, so it goes by its position.
+                yield from self._pair(saved, variable)
             if isinstance(variable, BaseVariable) and not self._skip_slots:
                 slots = optimizer.slots(variable)
                 for name, listed in optimizer._slot_lists().items():
                     if position in lists.get(listed, ()):
-                        yield lists[listed][position], slots[name]
+                        yield from self._pair(lists[listed][position], slots[name])
 
-    def _assignment(self, at: int, item: Any) -> Callable[[], object] | None:
-        """Check that a saved value fits, and return the function that assigns it."""
-        kind = kind_of(item)
-        key = self._nodes[at].attributes.get(kind or "")
-        if key is None or id(item) in self.restored:
-            return None
-        self.restored[id(item)] = item
-        if kind == TABLE:
-            handle, table = table_in(item)
-            keys = self._tensor(f"{key}-keys", table.key_dtype, oprack.TensorShape([None]))
-            values = self._tensor(f"{key}-values", table.value_dtype, keys.shape + table.value_shape)
-            return lambda: raw_ops.LookupTableImportV2(table_handle=handle, keys=keys, values=values)
-        return partial(item.assign, self._tensor(key, item.dtype, item.shape))
+    def _assign(self, pairs: list[_Pair]) -> None:
+        """Variables are checked first and assigned last. Other state checks itself, so a failure takes it back."""
+        fitting = [pair for pair in pairs if self._fits(pair)]
+        fresh = {id(pair.item): pair for pair in reversed(fitting) if id(pair.item) not in self.restored}
+        variables = [(p.item, self._value(p)) for p in fresh.values() if isinstance(p.item, BaseVariable)]
+        with ExitStack() as undo:
+            for pair in fresh.values():
+                if not isinstance(pair.item, BaseVariable) and (state := state_of(pair.item)):
+                    before = {name: oprack.convert_to_tensor(value) for name, value in state.save().items()}
+                    saved = self._state(pair, before)
+                    undo.callback(state.restore, before)
+                    try:
+                        state.restore(saved)
+                    except errors.OpError as error:
+                        raise type(error)(f"{self.prefix}: {self._name(pair.at)}: {error.message}") from None
+            undo.pop_all()
+        for variable, value in variables:
+            variable.assign(value)
+        self.restored |= {key: pair.item for key, pair in fresh.items()}
+        self._unused -= {pair.at for pair in fitting}
+        for pair in self._optimizers:
+            for slots in pair.item._slots.values():
+                if not fresh.keys().isdisjoint(map(id, slots.values())):
+                    pair.item._after_restore(slots)
 
-    def _tensor(self, key: str, dtype: oprack.DType, shape: oprack.TensorShape) -> Tensor:
-        if (saved := self._reader.dtype(key)) is not dtype:
+    def _fits(self, pair: _Pair) -> bool:
+        attributes = self._nodes[pair.at].attributes
+        if isinstance(pair.item, BaseVariable):
+            return VARIABLE in attributes
+        return bool(attributes) and state_of(pair.item) is not None
+
+    def _value(self, pair: _Pair) -> Tensor:
+        key = self._nodes[pair.at].attributes[VARIABLE]
+        tensor = self._tensor(key, pair.item.dtype)
+        if not (shape := pair.item.shape).is_compatible_with(tensor.shape):
+            raise ValueError(f"{self.prefix}: {key} has shape {list(tensor.shape)}, but is restored into shape {shape}")
+        return tensor
+
+    def _state(self, pair: _Pair, own: dict[str, Tensor]) -> dict[str, Tensor]:
+        keys = self._nodes[pair.at].attributes
+        if own and own.keys().isdisjoint(keys):
+            raise errors.InvalidArgumentError(
+                f"{self.prefix}: {self._name(pair.at)} was saved as {sorted(keys)}, but is restored into a "
+                f"{type(pair.item).__name__}, whose state is {sorted(own)}"
+            )
+        return {name: self._tensor(key, own[name].dtype if name in own else None) for name, key in keys.items()}
+
+    def _tensor(self, key: str, dtype: oprack.DType | None) -> Tensor:
+        if (saved := self._reader.dtype(key)) is not dtype and dtype is not None:
             raise errors.InvalidArgumentError(f"{self.prefix}: {key} is {saved}, but is restored into {dtype}")
-        if not shape.is_compatible_with(saved := self._reader.shape(key)):
-            raise ValueError(f"{self.prefix}: {key} has shape {list(saved)}, but is restored into shape {shape}")
-        return adopt(self._values[key] if key in self._values else self._reader.read(key), dtype)
+        return adopt(self._values[key] if key in self._values else self._reader.read(key), saved)
+
+    def _watch(self) -> None:
+        """Watch exactly the objects that may yet gain a child for which there are values."""
+        self._waiting, pending = set(), list(self._unused)
+        while pending:
+            if (at := pending.pop()) not in self._waiting:
+                self._waiting.add(at)
+                pending += self._parents[at]
+        for pair in self._pairs.values():
+            awaited = {name for name, to in self._nodes[pair.at].children.items() if to in self._waiting}
+            is_due = bool(awaited if isinstance(pair.item, Trackable) else awaited - pair.names)
+            if is_due and pair.unwatch is None:
+                pair.unwatch = watch(pair.item, pair.owner, partial(self.resume, [pair]))
+            elif pair.unwatch and not is_due:
+                pair.unwatch()
+                pair.unwatch = None
+
+    def _name(self, at: int) -> str:
+        return next(iter(self._nodes[at].attributes.values())).partition("/.ATTRIBUTES/")[0]
 
     def unused(self) -> list[str]:
-        return sorted(self._unused)
+        """Return the paths of the saved objects whose state nothing has taken."""
+        return sorted(map(self._name, self._unused))
 
     def __del__(self) -> None:
         if not self.is_partial and self._unused:
             log.warning("nothing took these values of %s (see expect_partial): %s", self.prefix, some(self.unused()))
 
 
-def _can_wait(item: Any) -> bool:
-    return hasattr(type(item), "_deferred_restore")
-
-
-class _Deferred:
-    """A callback that checkpoints do not look into, and that copies and pickles of its owner go without."""
-
-    def __init__(self, resume: Callable[[], None]) -> None:
-        self._resume = resume
-
-    def __call__(self) -> None:
-        self._resume()
-
-    def _trackable_children(self) -> dict[str, Any]:
-        return {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()
-
-
-class Status:
-    """What a restore has matched so far. Each method returns the status, or raises `AssertionError`."""
-
-    def __init__(self, restoration: Restoration | None, live: Callable[[], dict[str, Any]]) -> None:
-        self._restoration = restoration
-        self._live = live  # Returns the variables and tables that there are now, by key.
-
-    def assert_consumed(self) -> Self:
-        """Require that each object got a value, and that each saved value was used."""
-        restoration = self._started()
-        if unused := restoration.unused():
-            raise AssertionError(f"nothing took these values of {restoration.prefix}: {some(unused)}")
-        return self.assert_existing_objects_matched()
-
-    def assert_existing_objects_matched(self) -> Self:
-        """Require that each object got a value."""
-        restoration = self._started()
-        if missing := [key for key in self._unmatched() if key != _COUNTER_KEY]:
-            raise AssertionError(f"{restoration.prefix} had no value for {some(missing)}")
-        return self
-
-    def assert_nontrivial_match(self) -> Self:
-        """Require that some object, other than the save counter, got a value."""
-        if not self._live().keys() - {*self._unmatched(), _COUNTER_KEY}:
-            raise AssertionError(f"nothing in {self._started().prefix} matched the objects")
-        return self
-
-    def expect_partial(self) -> Self:
-        """Give no warning about saved values that nothing takes."""
-        if self._restoration:
-            self._restoration.is_partial = True
-        return self
-
-    def _unmatched(self) -> list[str]:
-        restored = self._started().restored
-        return [key for key, item in self._live().items() if id(item) not in restored]
-
-    def _started(self) -> Restoration:
-        if self._restoration is None:
-            raise AssertionError("nothing was restored, since the path was None")
-        return self._restoration
-
-    def _trackable_children(self) -> dict[str, Any]:
-        return {}
-
-
-def some(keys: Sequence[str], limit: int = 10) -> str:
-    names = ", ".join(key.partition("/.ATTRIBUTES/")[0] for key in keys[:limit])
-    return names if len(keys) <= limit else f"{names} and {len(keys) - limit} more"
+def some(paths: Sequence[str], limit: int = 10) -> str:
+    names = ", ".join(paths[:limit])
+    return names if len(paths) <= limit else f"{names} and {len(paths) - limit} more"

@@ -13,11 +13,13 @@ from inspect import signature
 from typing import Any
 
 import oprack
-from oprack.pack import export
+from oprack import raw_ops
+from oprack.pack import export, provided
 from oprack.pack.runtime import SymbolicTensor, unobserved
+from oprack.pack.tracking import AutoTrackable, Node, edges_of, is_trackable, state_of, walk
 from oprack_train.checkpoint.listing import AnyPath, Listing, as_text, gfile, log
-from oprack_train.checkpoint.objects import ObjectGraph, edges_of, may_hold_state, write_tensors
-from oprack_train.checkpoint.restoring import Restoration, Status
+from oprack_train.checkpoint.restoring import Restoration
+from oprack_train.checkpoint.status import Status
 
 _THIS_HOST = re.compile(r"/job:localhost|/replica:0|/task:0")
 
@@ -28,7 +30,8 @@ class CheckpointOptions:
     """How to save or restore.
 
     With `enable_async`, a save returns once it has the values, and a thread writes them. Each write callback is called
-    after the files are whole, with their prefix if it takes an argument.
+    after the files are whole, with their prefix if it takes an argument. A checkpoint is always one shard, whatever the
+    sharding callback.
     """
 
     experimental_io_device: str | None = None
@@ -36,6 +39,7 @@ class CheckpointOptions:
     experimental_write_callbacks: Sequence[Callable[..., object]] | None = None
     enable_async: bool = False
     experimental_skip_slot_variables: bool = False
+    experimental_sharding_callback: Any = None
 
     def _device(self) -> AbstractContextManager[Any]:
         name = _THIS_HOST.sub("", self.experimental_io_device or "")
@@ -45,28 +49,26 @@ class CheckpointOptions:
 
 
 @export("train.Checkpoint")
-class Checkpoint:
+class Checkpoint(AutoTrackable):
     """Saves and restores the variables, tables and optimizers under its attributes, which the keywords set.
 
     With `root`, the checkpoint is of that object itself, with the keywords added to its attributes.
     """
 
-    _deferred_restore: Callable[[], None] | None = None
     _writing: Future[None] | None = None
 
     def __init__(self, root: Any = None, **objects: Any) -> None:
         held = {} if root is None else dict(edges_of(root))
         for name, item in (objects if root is None else {"root": root, **objects}).items():
-            if not may_hold_state(item):
+            if not is_trackable(item):
                 raise ValueError(f"{name} is a {type(item).__name__}, which holds no variables; make it a Variable")
             if held.get(name, item) is not item:
                 raise ValueError(f"root has another {name} already")
             setattr(self, name, item)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        vars(self)[name] = value
-        if self._deferred_restore:
-            self._deferred_restore()
+        vars(self)[name] = value  # Also `save_counter`, which has no setter.
+        self._children_changed()
 
     @property
     def save_counter(self) -> Any:
@@ -122,7 +124,7 @@ class Checkpoint:
     def _write(self, prefix: str, options: CheckpointOptions | None, then: Callable[[], None]) -> str:
         self.sync()
         options = options or CheckpointOptions()
-        device, tensors = options._device(), self._graph().tensors()
+        device, tensors = options._device(), provided("format", "object_graph")(self._graph())
         callbacks = list(options.experimental_write_callbacks or ())
         is_async = options.enable_async or options.experimental_enable_async_checkpoint
         if (is_async or callbacks) and any(isinstance(tensor, SymbolicTensor) for tensor in tensors.values()):
@@ -130,7 +132,10 @@ class Checkpoint:
 
         def write() -> None:
             with device:
-                write_tensors(prefix, tensors)
+                parts = [""] * len(tensors)
+                raw_ops.SaveV2(
+                    prefix=prefix, tensor_names=[*tensors], shape_and_slices=parts, tensors=[*tensors.values()]
+                )
             tensors.clear()  # Variables can be updated in place again.
             then()
             for callback in callbacks:
@@ -145,19 +150,17 @@ class Checkpoint:
             write()
         return prefix
 
-    def _graph(self) -> ObjectGraph:
-        return (
-            ObjectGraph(vars(self)["root"], extra=self._trackable_children())
-            if "root" in vars(self)
-            else ObjectGraph(self)
-        )
+    def _graph(self) -> list[Node]:
+        root = vars(self).get("root", self)
+        own = {} if root is self else self._trackable_children()
+        return walk(root, state_of, extra=lambda item: own if item is root else {})
 
     def _state(self) -> dict[str, Any]:
         with unobserved():
-            return {key: node.value for node in self._graph().nodes for key in node.attributes.values()}
+            return {node.path: node.value for node in self._graph() if state_of(node.value)}
 
-    def _trackable_children(self) -> dict[str, Any]:
-        return dict(sorted(vars(self).items(), key=lambda item: item[0]))
+    def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        return dict(sorted(super()._trackable_children().items(), key=lambda item: item[0]))
 
     @staticmethod
     def _require_eager(method: str, variable: Any) -> None:
