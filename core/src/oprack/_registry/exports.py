@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from oprack._registry.lookup import NotInstalledError, find
+from oprack._registry.overloads import with_overloads
 from oprack._registry.registry import registry
 
 Value = TypeVar("Value")
@@ -65,7 +66,7 @@ def resolve(name: str) -> Any:
             return Namespace(f"oprack.{name}")
         if above := [prefix for prefix in fallbacks if f"{name}.".startswith(prefix + ".")]:
             return find("fallback", above[-1])(name)
-    return find("name", name)
+    return with_overloads(name, find("name", name))
 
 
 class Namespace(ModuleType):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from oprack import _ops, _upcalls
 from oprack._values.dtypes import DType, float32, float64, string
+from oprack._values.overloader import OVERLOADERS
 from oprack._values.shape import TensorShape
 
 if TYPE_CHECKING:
@@ -17,7 +18,9 @@ Operator = Callable[["Operand", Any], "Tensor"]
 
 
 def _both_ways(function: Callable[[Tensor, Tensor], Tensor]) -> tuple[Operator, Operator]:
-    def forward(self: Operand, other: Any) -> Tensor:
+    def forward(self: Operand, other: Any) -> Any:
+        if type(other) in OVERLOADERS:
+            return NotImplemented
         x = self.as_tensor()
         return function(x, x._operand(other))
 
@@ -31,8 +34,10 @@ def _both_ways(function: Callable[[Tensor, Tensor], Tensor]) -> tuple[Operator, 
 def _op(name: str) -> tuple[Operator, Operator]:
     """Like `_both_ways` for one op, with no call to spare: gradients are mostly these."""
 
-    def forward(self: Operand, other: Any) -> Tensor:
+    def forward(self: Operand, other: Any) -> Any:
         if type(other) is not type(self):
+            if type(other) in OVERLOADERS:
+                return NotImplemented
             other = (self := self.as_tensor())._operand(other)
         return _ops.named("Add" if name == "AddV2" and self.dtype is string else name)(x=self, y=other)
 
@@ -108,6 +113,8 @@ class Operand:
         return self._compare("NotEqual", other)
 
     def _compare(self, op: str, other: object) -> Any:
+        if type(other) in OVERLOADERS:
+            return NotImplemented
         x = self.as_tensor()
         try:
             y = x._operand(other)

@@ -12,14 +12,17 @@ import numpy as np
 
 from oprack import DType, Tensor, convert_to_tensor, float32, raw_ops
 from oprack._ops import cast
+from oprack._registry.overloads import overload
 from oprack._values.convert import first_operand, is_python
+from oprack._values.overloader import Overloader
 from oprack.errors import InvalidArgumentError
 from oprack.pack import HALVES, export, normalize_axis
 from oprack.pack.runtime import SymbolicTensor
 
 __all__ = [
-    "DTypeLike", "Like", "Name", "Size", "all_axes", "axis_in", "cast", "common", "flat", "indices_below", "known",
-    "merged", "public", "rank_of", "size_along", "sizes", "swapped_with_last", "widened", "with_shape",
+    "DTypeLike", "Like", "Name", "Overloader", "Size", "all_axes", "axis_in", "cast", "common", "flat", "indices_below",
+    "known", "merged", "overload", "public", "rank_of", "size_along", "sizes", "swapped_with_last", "widened",
+    "with_shape",
 ]  # fmt: skip
 
 Like: TypeAlias = Any  # Whatever `convert_to_tensor` takes: a tensor, a variable, an array, or Python values.

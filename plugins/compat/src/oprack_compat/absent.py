@@ -23,10 +23,6 @@ absent("lite", "oprack neither writes nor runs .tflite files; give `oprack.saved
 absent("summary", "oprack writes no TensorBoard logs; tensorboardX does that from NumPy values")
 absent("autograph", "in a traced function, use `oprack.cond` for `if` and `oprack.while_loop` for `while`")
 absent(
-    "ragged RaggedTensor sparse SparseTensor strings.split io.RaggedFeature io.SparseFeature io.VarLenFeature",
-    "oprack has no ragged or sparse tensor type; the ops in `oprack.raw_ops` take and return their parts",
-)
-absent(
     "compat.v1.placeholder compat.v1.get_variable compat.v1.global_variables_initializer compat.v1.layers",
     "a Session only runs imported graphs; write new ones with `oprack.function` and `oprack.Variable`",
 )

@@ -1,0 +1,1 @@
+"""`SparseTensor` and the namespace `sparse`."""
