@@ -22,10 +22,16 @@ typedef struct {
     const char *name; int32_t kind; int32_t is_list; int64_t count; const int64_t *ints; const double *floats;
     const oprack_string *strings; const oprack_tensor *const *tensors;
 } oprack_attr;
+typedef void (*oprack_task)(void *, int64_t, int64_t, int32_t);
+typedef struct {
+    const char *name; void (*destroy)(void *); oprack_status (*save)(oprack_call *, const void *);
+    void *(*restore)(oprack_call *, const char *, int64_t); int32_t is_concurrent;
+} oprack_resource_type;
 typedef struct {
     const char *op; const char *types; const char *features; const char *device; int32_t priority; uint32_t flags;
     oprack_status (*prepare)(oprack_call *); oprack_status (*run)(oprack_call *); void (*destroy)(oprack_call *);
     const char *signature; const char *doc; oprack_status (*shape)(oprack_call *);
+    const char *preferred_types; const oprack_resource_type *resource; const void *context;
 } oprack_kernel;
 typedef struct { uint32_t abi_version; uint32_t row_count; ...; } oprack_library;
 """
@@ -42,7 +48,7 @@ def extensions(root: str) -> list[Extension]:
     return [
         Extension(
             MODULE,
-            [str(path) for path in (glue, *sorted(host.glob("*.c")))],
+            [str(path) for path in (glue, *sorted(host.rglob("*.c")))],
             include_dirs=[str(host), str(include)],
             depends=[str(path) for path in (*sorted(host.glob("*.h")), include / "oprack.h")],
             extra_compile_args=["-std=c11", "-O2", "-g0", "-Wall", "-Wextra", "-fvisibility=hidden", "-pthread"],

@@ -7,6 +7,22 @@
 /* cdef begin */
 typedef struct host_shared host_shared;
 
+/* An element of a resource tensor. */
+typedef struct host_handle {
+  void *object; /* NULL once it is destroyed. */
+  const oprack_resource_type *type;
+} host_handle;
+
+/* What the op checker does in the host's place, to watch a kernel closely. It owns the memory that it gives. */
+typedef struct host_audit {
+  int32_t workers;
+  void *(*allocate_state)(size_t bytes);
+  void *(*scratch)(int32_t worker);
+  /* The kernel's own stack frames lie between `low` and `high`. */
+  void (*parallel_for)(int64_t count, int64_t grain, oprack_task task, void *context, char *low, char *high);
+  void (*missing_attr)(const char *name, int32_t kind);
+} host_audit;
+
 /* A kernel bound to types, shapes and attrs. Python fills the first group and keeps it alive. */
 typedef struct host_plan {
   const oprack_kernel *kernel;
@@ -15,6 +31,7 @@ typedef struct host_plan {
   oprack_tensor *tensors; /* Inputs, then outputs. */
   int32_t attr_count;
   const oprack_attr *attrs;
+  const host_audit *audit; /* NULL, except in the op checker. */
 
   void *state;
   size_t shared_scratch;
@@ -54,14 +71,29 @@ oprack_status host_run(host_plan *plan, void **data);
 /* The same for at most three tensors, which spares cffi building an array. */
 oprack_status host_run_few(host_plan *plan, void *first, void *second, void *third);
 
-/* The same, and describes the outputs in `results`, even on failure. The caller passes the shape and data of
- * each one that the kernel allocated, and each string that it set, to `host_free`. */
+/* The same, and describes the outputs in `results`, even on failure. The host allocates those for which `data`
+ * has NULL, as it must for strings and resources. The caller passes each shape that the plan lacked to `host_free`, and
+ * the data to `host_free`, or to `host_free_strings`. */
 oprack_status host_run_allocating(host_plan *plan, void **data, oprack_tensor *results);
 
-/* Runs steps whose outputs all have known shapes. On failure, `*failed` is the step. */
+/* Runs steps whose outputs are numbers of known shapes. On failure, `*failed` is the step. */
 oprack_status host_run_steps(const host_step *steps, int64_t count, void **bases, int64_t *failed);
 
 void host_free(void *memory);
+void host_free_strings(void *strings);
+
+/* Points `strings` into an array of Python `bytes`. Returns -1, or the position of an object that is not one. */
+int64_t host_pack_strings(const void *objects, int64_t count, oprack_string *strings);
+
+/* Puts a new `bytes` in each place of an array of Python objects. Returns 0 if memory ran out. */
+int32_t host_unpack_strings(const void *strings, int64_t count, void *objects);
+
+/* The caller passes `saved` to `host_free_saved`, even on failure. */
+oprack_status host_save_resource(const host_handle *handle, oprack_string *saved);
+void host_free_saved(oprack_string *saved);
+
+/* Sets `handle->object`, which the caller destroys if it is not NULL, even on failure. */
+oprack_status host_restore_resource(host_handle *handle, const char *bytes, int64_t size);
 /* cdef end */
 
 void host_set_message(const char *format, ...);

@@ -27,17 +27,20 @@ static oprack_status out_of_memory(size_t bytes) {
 }
 
 /* Field by field, since an initialiser would also clear the message on every call. */
-static void begin_call(host_call *call, call_phase phase, host_plan *plan, oprack_tensor *tensors) {
+void begin_call(host_call *call, call_phase phase, host_plan *plan, oprack_tensor *tensors) {
   call->public.host = &host_functions;
   call->phase = phase;
   call->plan = plan;
   call->tensors = tensors;
-  call->workers = pool_size();
+  call->workers = plan->audit ? plan->audit->workers : pool_size();
   call->scratch = NULL;
+  call->may_allocate = false;
+  atomic_init(&call->temporaries, NULL);
   atomic_init(&call->failure, OPRACK_OK);
 }
 
-static oprack_status end_call(host_call *call, oprack_status returned) {
+oprack_status end_call(host_call *call, oprack_status returned) {
+  if (call->temporaries) arena_free(&call->temporaries);
   if (call->failure) {
     host_set_message("%s", call->message);
     return call->failure;
@@ -66,17 +69,29 @@ void host_release(host_plan *plan) {
     host_call call;
     begin_call(&call, IN_DESTROY, plan, plan->tensors);
     plan->kernel->destroy(&call.public);
+    arena_free(&call.temporaries);
   }
   while (plan->share_count) shared_return(plan->shares[--plan->share_count]);
   free(plan->shares);
-  platform_free(plan->state);
+  if (!plan->audit) platform_free(plan->state);
   plan->shares = NULL, plan->state = NULL, plan->prepared = 0;
 }
 
-static oprack_status run_on(host_plan *plan, oprack_tensor *tensors) {
+/* Gives memory to the strings and resources of known shape, which Python cannot make. */
+static bool allocate_outputs(host_call *call) {
+  for (int32_t i = 0; i < call->plan->output_count; i++) {
+    oprack_tensor *output = &call->tensors[call->plan->input_count + i];
+    if (output->rank >= 0 && !output->data && !allocate_data(&call->public, output)) return false;
+  }
+  return true;
+}
+
+static oprack_status run_on(host_plan *plan, oprack_tensor *tensors, bool may_allocate) {
   host_call call;
   begin_call(&call, IN_RUN, plan, tensors);
-  size_t bytes = plan->shared_scratch + (size_t)call.workers * plan->worker_scratch;
+  call.may_allocate = may_allocate;
+  if (may_allocate && !allocate_outputs(&call)) return end_call(&call, OPRACK_OK);
+  size_t bytes = aligned_size(plan->shared_scratch) + (size_t)call.workers * aligned_size(plan->worker_scratch);
   if (bytes && !(call.scratch = scratch_take(bytes))) return out_of_memory(bytes);
   oprack_status returned = plan->kernel->run(&call.public);
   if (bytes) scratch_return(call.scratch);
@@ -95,7 +110,7 @@ static oprack_status run(host_plan *plan, void **bases, const host_operand *oper
     tensors[i] = plan->tensors[i];
     if (base) tensors[i].data = operands ? base + operands[i].offset : base;
   }
-  oprack_status status = run_on(plan, tensors);
+  oprack_status status = run_on(plan, tensors, results != NULL);
   if (results) memcpy(results, tensors + plan->input_count, (size_t)plan->output_count * sizeof *results);
   if (tensors != on_stack) free(tensors);
   return status;

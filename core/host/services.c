@@ -1,5 +1,4 @@
 /* The functions that kernels call: the table behind oprack.h. */
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,18 +8,16 @@
 #include "platform.h"
 #include "pool.h"
 
-enum { MAX_RANK = 64 };
+enum { MAX_RANK = 64, ANY_KIND = -1 };
 
-static host_call *inside(const oprack_call *call) { return (host_call *)call; }
-
-static bool in_phase(oprack_call *call, call_phase phase, const char *function) {
-  static const char *const names[] = {"shape", "prepare", "run"};
+bool in_phase(oprack_call *call, call_phase phase, const char *function) {
+  static const char *const names[] = {"shape", "prepare", "run", "save"};
   if (inside(call)->phase == phase) return true;
   oprack_fail(call, OPRACK_INTERNAL, "the kernel called %s outside `%s`", function, names[phase]);
   return false;
 }
 
-static void *checked(oprack_call *call, void *memory, size_t bytes) {
+void *checked(oprack_call *call, void *memory, size_t bytes) {
   if (!memory) oprack_fail(call, OPRACK_RESOURCE_EXHAUSTED, "cannot allocate %zu bytes", bytes);
   return memory;
 }
@@ -38,12 +35,31 @@ static const oprack_tensor *output(const oprack_call *call, int32_t index) {
   return index >= 0 && index < output_count(call) ? &inside(call)->tensors[input_count(call) + index] : NULL;
 }
 
-static const oprack_attr *attr(const oprack_call *call, const char *name) {
+static const oprack_attr *attr_at(const oprack_call *call, int32_t index) {
+  return index >= 0 && index < inside(call)->plan->attr_count ? &inside(call)->plan->attrs[index] : NULL;
+}
+
+static bool is_readable_as(const oprack_attr *attr, int32_t kind) {
+  return kind == ANY_KIND || !attr->count || attr->kind == kind || (kind == OPRACK_ATTR_INT && attr->ints);
+}
+
+/* A kernel that only asks whether there is such an attr gives 0 as the kind. */
+static const oprack_attr *attr_of_kind(const oprack_call *call, const char *name, int32_t kind) {
   const host_plan *plan = inside(call)->plan;
-  for (int32_t i = 0; i < plan->attr_count; i++) {
-    if (!strcmp(plan->attrs[i].name, name)) return &plan->attrs[i];
+  const oprack_attr *found = NULL;
+  for (int32_t i = 0; i < plan->attr_count && !found; i++) {
+    if (!strcmp(plan->attrs[i].name, name)) found = &plan->attrs[i];
   }
-  return NULL;
+  if (plan->audit && kind && !(found && is_readable_as(found, kind))) plan->audit->missing_attr(name, kind);
+  return found;
+}
+
+/* Version 1 has this one function for asking and for reading. */
+static const oprack_attr *attr(const oprack_call *call, const char *name) { return attr_of_kind(call, name, ANY_KIND); }
+
+static const void *row_context(const oprack_call *call) {
+  const oprack_kernel *row = inside(call)->plan->kernel;
+  return row ? row->context : NULL;
 }
 
 static oprack_status fail(oprack_call *call, oprack_status status, const char *format, va_list arguments) {
@@ -62,8 +78,10 @@ static oprack_tensor *give_shape(oprack_call *call, int32_t index, int32_t rank,
                 !tensor ? "does not exist" : tensor->rank >= 0 ? "has a shape already" : "may have 0 to 64");
     return NULL;
   }
+  bool is_partial = inside(call)->phase == IN_SHAPE && inside(call)->plan->kernel->flags & OPRACK_PARTIAL_SHAPES;
   int64_t size = 1, extent = (int64_t)oprack_type_size(tensor->type);
   for (int32_t i = 0; i < rank; i++) {
+    if (shape[i] < 0 && is_partial) continue;
     if (shape[i] < 0 || __builtin_mul_overflow(extent, shape[i] ? shape[i] : 1, &extent)) {
       oprack_fail(call, shape[i] < 0 ? OPRACK_INVALID_ARGUMENT : OPRACK_RESOURCE_EXHAUSTED,
                   "output %d cannot have a dimension of %lld", index, (long long)shape[i]);
@@ -83,38 +101,29 @@ static oprack_status set_output_shape(oprack_call *call, int32_t index, int32_t 
   return inside(call)->failure;
 }
 
+bool allocate_data(oprack_call *call, oprack_tensor *output) {
+  size_t bytes = (size_t)output->size * oprack_type_size(output->type);
+  void *data = output->type == OPRACK_STRING ? strings_new(output->size) : platform_allocate(bytes);
+  output->data = checked(call, data, bytes);
+  if (output->data && output->type == OPRACK_RESOURCE) memset(output->data, 0, bytes);
+  return output->data != NULL;
+}
+
 static const oprack_tensor *allocate_output(oprack_call *call, int32_t index, int32_t rank, const int64_t *shape) {
   if (!in_phase(call, IN_RUN, "oprack_allocate_output")) return NULL;
   oprack_tensor *tensor = give_shape(call, index, rank, shape);
-  if (!tensor) return NULL;
-  size_t bytes = (size_t)tensor->size * oprack_type_size(tensor->type);
-  if (!(tensor->data = allocate(call, bytes))) return NULL;
-  if (tensor->type == OPRACK_STRING) memset(tensor->data, 0, bytes);
-  return tensor;
+  return tensor && allocate_data(call, tensor) ? tensor : NULL;
 }
 
-static oprack_status set_string(oprack_call *call, int32_t index, int64_t element, const char *data, int64_t size) {
-  if (!in_phase(call, IN_RUN, "oprack_set_string")) return OPRACK_INTERNAL;
-  const oprack_tensor *tensor = output(call, index);
-  if (!tensor || tensor->type != OPRACK_STRING || !tensor->data || element < 0 || element >= tensor->size || size < 0) {
-    return oprack_fail(call, OPRACK_INTERNAL, "the kernel cannot set string %lld of output %d to %lld bytes",
-                       (long long)element, index, (long long)size);
-  }
-  char *copy = allocate(call, (size_t)size + 1);
-  if (!copy) return OPRACK_RESOURCE_EXHAUSTED;
-  if (size) memcpy(copy, data, (size_t)size);
-  copy[size] = 0;
-  oprack_string *string = (oprack_string *)tensor->data + element;
-  platform_free((void *)string->data);
-  *string = (oprack_string){copy, size};
-  return OPRACK_OK;
+static void *allocate_temporary(oprack_call *call, size_t bytes) {
+  return checked(call, arena_take_block(&inside(call)->temporaries, bytes), bytes);
 }
 
 static void *allocate_state(oprack_call *call, size_t bytes) {
   if (!in_phase(call, IN_PREPARE, "oprack_allocate_state")) return NULL;
   host_plan *plan = inside(call)->plan;
-  platform_free(plan->state);
-  plan->state = allocate(call, bytes);
+  if (!plan->audit) platform_free(plan->state);
+  plan->state = plan->audit ? checked(call, plan->audit->allocate_state(bytes), bytes) : allocate(call, bytes);
   return plan->state ? memset(plan->state, 0, bytes) : NULL;
 }
 
@@ -126,14 +135,16 @@ static void reserve_scratch(oprack_call *call, size_t shared_bytes, size_t worke
     checked(call, NULL, shared_bytes > worker_bytes ? shared_bytes : worker_bytes);
     return;
   }
-  inside(call)->plan->shared_scratch = (shared_bytes + 63) / 64 * 64;
-  inside(call)->plan->worker_scratch = (worker_bytes + 63) / 64 * 64;
+  inside(call)->plan->shared_scratch = shared_bytes;
+  inside(call)->plan->worker_scratch = worker_bytes;
 }
 
 static void *scratch(const oprack_call *call, int32_t worker) {
   const host_call *self = inside(call);
+  const host_plan *plan = self->plan;
+  if (self->scratch && plan->audit) return plan->audit->scratch(worker);
   if (!self->scratch || worker < 0) return self->scratch;
-  return self->scratch + self->plan->shared_scratch + (size_t)worker * self->plan->worker_scratch;
+  return self->scratch + aligned_size(plan->shared_scratch) + (size_t)worker * aligned_size(plan->worker_scratch);
 }
 
 static const void *share(oprack_call *call, int32_t index, const char *key, size_t bytes, oprack_fill fill,
@@ -156,7 +167,9 @@ static const void *share(oprack_call *call, int32_t index, const char *key, size
 static int32_t workers(const oprack_call *call) { return inside(call)->workers; }
 
 static void parallel_for(oprack_call *call, int64_t count, int64_t grain, oprack_task task, void *context) {
-  pool_run(workers(call), count, grain, task, context);
+  const host_audit *audit = inside(call)->plan->audit;
+  if (audit) audit->parallel_for(count, grain, task, context, __builtin_frame_address(0), (char *)call);
+  else pool_run(workers(call), count, grain, task, context);
 }
 
 const oprack_host host_functions = {
@@ -178,4 +191,13 @@ const oprack_host host_functions = {
     .share = share,
     .workers = workers,
     .parallel_for = parallel_for,
+    .context = row_context,
+    .attr_of_kind = attr_of_kind,
+    .attr_at = attr_at,
+    .allocate_temporary = allocate_temporary,
+    .allocate_string = allocate_string,
+    .resource = resource,
+    .set_resource = set_resource,
+    .destroy_resource = destroy_resource,
+    .save_bytes = save_bytes,
 };

@@ -11,10 +11,10 @@ from oprack import errors
 from oprack._dispatch.failures import reraise
 from oprack._dispatch.parameters import Slot, bind_parameters, slots_of
 from oprack._registry.kernel import DeclinedError, Kernel
-from oprack._values.dtypes import HALVES, DType
+from oprack._values.dtypes import HALVES, DType, string
 from oprack._values.quiet import quiet_context
 from oprack._values.spec import Spec, spec_of
-from oprack._values.tensor import Tensor, wrap
+from oprack._values.tensor import Tensor, view_of, wrap
 
 if TYPE_CHECKING:
     from oprack._dispatch.plan import Plan
@@ -73,7 +73,11 @@ class NumPyKernel(Kernel):
                 values[position] = arrays[where]
             return finish(function(*values))
 
+        packed_view = plan.op.view and plan.output_dtypes[0] is string and plan.output_specs[0]
+
         def run(*tensors: Tensor) -> Any:
+            if packed_view and tensors[0]._pointer is not None:
+                return view_of(tensors[0], packed_view)
             try:
                 return quiet_context().run(compute, tensors)
             except Exception as error:

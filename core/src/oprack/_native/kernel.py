@@ -7,41 +7,65 @@ from typing import TYPE_CHECKING, Any
 
 from oprack._native.host import failure, ffi, lib, text
 from oprack._native.marshal import TYPE_CODES, Structs
-from oprack._native.runners import make_runner
+from oprack._native.runners import make_runner, takes_addresses
 from oprack._registry.kernel import CPU, DeclinedError, Kernel
+from oprack._values.dtypes import DType, resource
 
 if TYPE_CHECKING:
     from oprack._dispatch.plan import Plan
 
 _DECLINED = -1
-_MAY_ALIAS = 1
+_MAY_ALIAS, _DEFINITION = 1, 4
 
 
 class NativeKernel(Kernel):
     language = "C"
 
-    def __init__(self, row: Any) -> None:
+    def __init__(self, row: Any, abi_version: int) -> None:
         super().__init__(text(row.op), text(row.types), text(row.features), text(row.device) or CPU, row.priority)
         self._row = row
+        self._abi_version = abi_version
         self.may_alias = bool(row.flags & _MAY_ALIAS)
+        self.is_definition = bool(row.flags & _DEFINITION)
 
     @property
     def _is_built(self) -> bool:
         return bool(self._row.run)
 
     def prepare(self, plan: Plan) -> Callable[..., Any]:
-        for dtype in (*plan.input_dtypes, *plan.output_dtypes):
-            if dtype not in TYPE_CODES:
-                raise DeclinedError(f"{dtype} tensors are for Python kernels only")
+        native = self.prepared(plan)
+        run: Any = make_runner(plan, native)
+        run.native = native
+        return run
+
+    def prepared(self, plan: Plan, audit: Any = None) -> NativePlan:
+        if dtype := self.unknown_type(plan):
+            raise DeclinedError(f"{dtype} tensors are for Python kernels only")
         native = NativePlan(self, plan, [spec and spec.shape for spec in plan.output_specs])
+        if audit is not None:
+            native._pointer.audit = audit
         status = lib.host_prepare(native._pointer)
         if status == _DECLINED:
             raise DeclinedError(text(lib.host_message()))
         if status:
             raise failure(status)
-        run: Any = make_runner(plan, native)
-        run.native = native
-        return run
+        return native
+
+    def unknown_type(self, plan: Plan) -> DType | None:
+        """Return a type of the call that this kernel cannot be given."""
+        for dtype in (*plan.input_dtypes, *plan.output_dtypes):
+            if dtype not in TYPE_CODES:
+                return dtype
+            # A kernel for any `T` would copy a handle as if it were a number.
+            if dtype is resource and (self._abi_version < 2 or _has_resource_as_attr(plan)):
+                return dtype
+        return None
+
+
+def _has_resource_as_attr(plan: Plan) -> bool:
+    signature = plan.op.signature
+    types = [plan.attrs[a.type] for a in (*signature.inputs, *signature.outputs) if isinstance(a.type, str)]
+    return any(each is resource or (isinstance(each, tuple) and resource in each) for each in types)
 
 
 class NativePlan:
@@ -49,10 +73,12 @@ class NativePlan:
 
     _pointer: Any = None
 
-    def __init__(self, kernel: NativeKernel, plan: Plan, output_shapes: list[Any]) -> None:
+    def __init__(self, kernel: NativeKernel, plan: Plan, output_shapes: list[Any], input_shapes: Any = None) -> None:
         self.kernel = kernel
+        self.takes_addresses = takes_addresses(plan)
         structs = self._structs = Structs()
-        tensors = [structs.tensor(spec.dtype, spec.shape, value) for spec, value in zip(plan.input_specs, plan.values)]
+        input_shapes = input_shapes or [spec.shape for spec in plan.input_specs]
+        tensors = list(map(structs.tensor, plan.input_dtypes, input_shapes, plan.values))
         tensors += map(structs.tensor, plan.output_dtypes, output_shapes)
         attrs = structs.attrs(plan.op.signature, plan.attrs, plan.derived)
         fields = kernel._row, len(plan.input_specs), len(output_shapes), structs.new("oprack_tensor[]", tensors)

@@ -10,19 +10,16 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from oprack import errors, raw_ops
-from oprack._dispatch.checked import Checked
 from oprack._native.binaries import flaw_of
 from oprack._registry.kernel import Kernel
 from oprack._registry.lookup import find_op
-from oprack._registry.op import define
-from oprack._values.dtypes import TypeSet
 
 if TYPE_CHECKING:
-    from oprack._dispatch.plan import Plan
     from oprack._native.kernel import NativeKernel
 
-_STATEFUL = 2
+_UNUSABLE = 16
 _SUFFIXES = (".so", ".dylib", ".dll", ".pyd")
+_SOURCES = (".c", ".cc", ".cpp", ".cxx")
 
 # While a pack is indexed, this makes a library of C files that have not been built yet, and returns its path.
 stand_in_builder: ContextVar[Callable[[list[str]], str] | None] = ContextVar("oprack_builder", default=None)
@@ -49,9 +46,9 @@ def _positional(op: str) -> Callable[..., Any]:
     names = [argument.name for argument in signature.inputs] + [attr.name for attr in signature.attrs]
 
     def call(*arguments: Any, **keywords: Any) -> Any:
-        if len(arguments) > len(names):
+        if len(arguments) > len(names) + 1:
             raise TypeError(f"{op}() takes {len(names)} arguments, not {len(arguments)}")
-        return function(**dict(zip(names, arguments)), **keywords)
+        return function(**dict(zip([*names, "name"], arguments)), **keywords)
 
     call.__doc__ = function.__doc__
     return call
@@ -68,7 +65,11 @@ def load_library(beside: str, name: str, sources: str | None = None) -> Sequence
     path = max((os.path.join(folder, file) for file in files), key=os.path.getmtime, default=None)
     found = _matches(folder, sources) if sources else []
     edited = [source for source in found if path is None or os.path.getmtime(source) > os.path.getmtime(path)]
-    if edited and (build := stand_in_builder.get()) and (c_files := [file for file in found if file.endswith(".c")]):
+    if (
+        edited
+        and (build := stand_in_builder.get())
+        and (c_files := [file for file in found if file.endswith(_SOURCES)])
+    ):
         path = build(c_files)
     elif path is None:
         raise errors.NotFoundError(
@@ -76,7 +77,7 @@ def load_library(beside: str, name: str, sources: str | None = None) -> Sequence
         )
     elif edited:
         raise errors.FailedPreconditionError(f"{edited[0]} has changed since {os.path.basename(path)} was built")
-    return _register(path)
+    return [row for row in _register(path) if not row.is_definition]
 
 
 def _matches(folder: str, pattern: str) -> list[str]:
@@ -110,50 +111,33 @@ def _open(path: str) -> Any:
 
 
 def _register(path: str) -> list[NativeKernel]:
-    from oprack._native.host import ffi, lib
+    """Register all that a library has, and return its rows."""
+    from oprack._native.definitions import define_op
+    from oprack._native.host import ffi, lib, text
     from oprack._native.kernel import NativeKernel
+    from oprack._native.resources import register_type
 
     library = _open(path)
-    kernels = []
+    rows = []
     for index in range(library.row_count):
         row = ffi.new("oprack_kernel *")
         lib.host_read_row(library, index, row)
         try:
+            if row.flags & _UNUSABLE:
+                raise ValueError(text(row.doc))
             if not row.op:
                 raise ValueError("it names no op")
-            kernels.append(NativeKernel(row))
+            if row.resource and not (row.resource.name and row.resource.destroy):
+                raise ValueError("its resource type needs a `name` and a `destroy`")
+            rows.append(NativeKernel(row, library.abi_version))
         except ValueError as error:
             raise errors.InvalidArgumentError(f"row {index} of the kernel library {path}: {error}") from None
-    for kernel in kernels:
-        if kernel._row.signature:
-            _define(kernel, [other for other in kernels if other.op == kernel.op])
-    for kernel in kernels:
-        kernel.register()
-    return kernels
-
-
-def _define(kernel: NativeKernel, siblings: Sequence[NativeKernel]) -> None:
-    """Define an op that takes the types that the library's kernels for it take."""
-    from oprack._native.host import failure, lib, text
-    from oprack._native.kernel import NativePlan
-    from oprack._native.marshal import take_shape
-
-    row = kernel._row
-    signature = text(row.signature)
-    if signature.partition("(")[0].strip() != kernel.op:
-        raise errors.InvalidArgumentError(f"a row for the op {kernel.op} has the signature `{signature}`")
-    limited = [name for name in kernel.types if all(name in sibling.types for sibling in siblings)]
-    types: dict[str, Any] = {name: TypeSet(t for sibling in siblings for t in sibling.types[name]) for name in limited}
-    op = define(signature, text(row.doc), stateful=bool(row.flags & _STATEFUL), **types)
-
-    def check(call: Plan) -> Checked:
-        native = NativePlan(kernel, call, [None] * len(call.output_dtypes))
-        status = lib.host_infer_shapes(native._pointer)
-        first = len(call.input_dtypes)
-        shapes = [take_shape(native._pointer.tensors[first + index]) for index in range(len(call.output_dtypes))]
-        if status:
-            raise failure(status)
-        return Checked(*[shapes[place] for place in call.output_places])
-
-    if row.shape:
-        op.check(check)
+    for row in rows:
+        if row._row.signature:
+            define_op(row, [other for other in rows if other.op == row.op], library)
+        if row._row.resource:
+            register_type(row._row.resource)
+    for row in rows:
+        if not row.is_definition:
+            row.register()
+    return rows

@@ -10,6 +10,7 @@ import numpy as np
 
 from oprack._dispatch.keys import freeze, remember
 from oprack._native.host import ffi, lib
+from oprack._native.strings import pack
 from oprack._registry.signature import Signature
 from oprack._values import dtypes
 from oprack._values.dtypes import DType
@@ -27,7 +28,7 @@ _FAMILIES: dict[int, Iterable[DType]] = {
     9: [dtypes.quint8, dtypes.quint16],
 }
 TYPE_CODES: dict[DType, int] = {dtype: n << 8 | dtype.size for n, family in _FAMILIES.items() for dtype in family}
-TYPE_CODES[dtypes.string] = 0x710
+TYPE_CODES |= {dtypes.string: 0x710, dtypes.resource: 0xA10}
 
 _DECLARED_KINDS = {"int": _INT, "float": _FLOAT, "bool": _BOOL, "string": _STRING, "bytes": _STRING}
 _DECLARED_KINDS |= {"type": _TYPE, "shape": _SHAPE, "tensor": _TENSOR}
@@ -55,9 +56,7 @@ class Structs:
         return self._owned[-1]
 
     def data(self, array: Array) -> Any:
-        if array.dtype.hasobject:
-            return self._strings(array.ravel().tolist())
-        self._owned.append(ffi.from_buffer(array))
+        self._owned += [array, pack(array) if array.dtype.hasobject else ffi.from_buffer(array)]
         return self._owned[-1]
 
     def tensor(self, dtype: DType | None, shape: Sequence[int] | None, value: Array | None = None) -> tuple[Any, ...]:
@@ -65,8 +64,14 @@ class Structs:
         code = TYPE_CODES[dtype] if dtype else 0
         if shape is None:
             return ffi.NULL, ffi.NULL, 0, -1, code
-        data = ffi.NULL if value is None else self.data(value)
-        return data, self.new("int64_t[]", shape), math.prod(shape) if dtype else 0, len(shape), code
+        data = ffi.NULL if value is None or dtype is dtypes.resource else self.data(value)
+        return (
+            data,
+            self.new("int64_t[]", shape),
+            math.prod(shape) if dtype and min(shape, default=0) >= 0 else 0,
+            len(shape),
+            code,
+        )
 
     def attrs(self, signature: Signature, attrs: Mapping[str, Any], derived: Mapping[str, Any]) -> Any:
         """Return an array of `oprack_attr`. What C has no form for, such as a function, is left out."""
@@ -103,7 +108,7 @@ class Structs:
             return {"floats": self.new("double[]", [float(item) for item in items])}
         if kind == _STRING:
             encoded = [item.encode(errors="surrogateescape") if isinstance(item, str) else item for item in items]
-            return {"strings": self._strings(encoded)}
+            return {"strings": self.data(np.array(encoded, object))}
         if kind == _SHAPE:
             tensors = [self.tensor(None, shape and [-1 if n is None else n for n in shape]) for shape in items]
         elif kind == _TENSOR:
@@ -112,13 +117,6 @@ class Structs:
             numbers = [TYPE_CODES.get(item, 0) if kind == _TYPE else int(item) for item in items]
             return {"ints": self.new("int64_t[]", numbers)}
         return {"tensors": self.new("oprack_tensor *[]", [self.new("oprack_tensor *", item) for item in tensors])}
-
-    def _strings(self, items: list[bytes]) -> Any:
-        return self.new("oprack_string[]", [(self._bytes(item), len(item)) for item in items])
-
-    def _bytes(self, item: bytes) -> Any:
-        self._owned.append(ffi.from_buffer(item))  # A bytes object ends with a hidden zero, as the ABI promises.
-        return self._owned[-1]
 
 
 def _kind_of(items: list[Any]) -> int | None:
@@ -134,14 +132,3 @@ def take_shape(tensor: Any) -> tuple[int, ...] | None:
     shape = tuple(ffi.unpack(tensor.shape, tensor.rank))
     lib.host_free(ffi.cast("void *", tensor.shape))
     return shape
-
-
-def take_strings(data: Any, shape: tuple[int, ...]) -> Array:
-    """Return and free the strings that a kernel set."""
-    strings = ffi.cast("oprack_string *", data)
-    array = np.full(math.prod(shape), b"", object)
-    for index in range(array.size):
-        if strings[index].data:
-            array[index] = ffi.unpack(strings[index].data, strings[index].size)
-            lib.host_free(ffi.cast("void *", strings[index].data))
-    return array.reshape(shape)

@@ -13,16 +13,19 @@ from oprack import errors
 from oprack._dispatch.failures import reraise
 from oprack._native import buffers
 from oprack._native.host import failure, ffi, lib
-from oprack._native.marshal import Structs, take_shape, take_strings
-from oprack._values.dtypes import DType, string
-from oprack._values.spec import Spec
-from oprack._values.tensor import Array, Tensor, adopt, wrap
+from oprack._native.marshal import take_shape
+from oprack._native.resources import NativeResource, lend, take_handles
+from oprack._native.strings import pack
+from oprack._values.dtypes import DType, resource, string
+from oprack._values.spec import Spec, spec_of
+from oprack._values.tensor import Array, Tensor, wrap
 
 if TYPE_CHECKING:
     from oprack._dispatch.plan import Plan
     from oprack._native.kernel import NativePlan
 
 _MAX_GENERATED_INPUTS = 8
+_NOT_NUMBERS = frozenset([string, resource])
 
 # How an output is allocated, by its greatest size. `room` is a C array type, or the capacity of a pooled block.
 _TINY = 1024, "array, pointer = None, new(room)"
@@ -33,7 +36,7 @@ _LARGE = math.inf, "array, pointer = lease(shape, storage, room)"
 def make_runner(plan: Plan, native: NativePlan) -> Callable[..., Any]:
     varying = tuple([value is None for value in plan.values])
     spec = plan.output_specs[0] if plan.op.signature.has_one_output else None
-    if spec is None or len(varying) > _MAX_GENERATED_INPUTS or string in (*plan.input_dtypes, spec.dtype):
+    if spec is None or len(varying) > _MAX_GENERATED_INPUTS or not takes_addresses(plan):
         return _general_runner(plan, native, varying)
     nbytes = spec.size * spec.dtype.size
     allocation = next(way for way in (_TINY, _SMALL, _LARGE) if nbytes <= way[0])
@@ -42,8 +45,15 @@ def make_runner(plan: Plan, native: NativePlan) -> Callable[..., Any]:
     return make(plan.op.name, native, native._pointer, spec, spec.shape, spec.dtype.numpy, room)
 
 
+def takes_addresses(plan: Plan) -> bool:
+    """Say whether a C kernel can run on memory that its caller gives it: no handles, and outputs that are numbers."""
+    return resource not in plan.input_dtypes and _NOT_NUMBERS.isdisjoint(plan.output_dtypes)
+
+
 def address_of(tensor: Tensor) -> Any:
-    tensor._pointer = ffi.from_buffer(tensor._array)
+    """Return where C finds the elements, which for strings is their packed form. It is valid while the tensor lives."""
+    if tensor._pointer is None:
+        tensor._pointer = (pack if tensor._spec.dtype is string else ffi.from_buffer)(tensor._array)
     return tensor._pointer
 
 
@@ -84,23 +94,34 @@ def make(op, native, plan, spec, shape, storage, room):
 
 
 def _general_runner(plan: Plan, native: NativePlan, varying: tuple[bool, ...]) -> Callable[..., Any]:
-    """Return a runner for any number of outputs, strings, and shapes that depend on the data."""
+    """Return a runner for any number of outputs, strings, resources, and shapes that depend on the data."""
     op, dtypes, specs = plan.op.name, plan.output_dtypes, plan.output_specs
     has_one_output = plan.op.signature.has_one_output
+    handles = [index for index, dtype in enumerate(plan.input_dtypes) if dtype is resource]
+    varying = tuple([varies and dtype is not resource for varies, dtype in zip(varying, plan.input_dtypes)])
+    results_type, no_results = ffi.typeof(f"oprack_tensor[{len(specs)}]"), [{"rank": -1}] * len(specs)
+    null, run_allocating = ffi.NULL, lib.host_run_allocating
+
+    def call(data: list[Any], resources: dict[Any, NativeResource]) -> list[Any]:
+        outputs = list(map(_allocate, specs))
+        results = ffi.new(results_type, no_results)
+        status = run_allocating(native._pointer, data + [pointer for _, pointer in outputs], results)
+        error = failure(status) if status else None
+        tensors = [_collect(*output, resources) for output in zip(dtypes, specs, outputs, results)]
+        if error:
+            raise error
+        for index, tensor in enumerate(tensors):
+            if tensor is None:
+                raise errors.InternalError(f"the kernel did not allocate or set output {index}")
+        return tensors
 
     def run(*inputs: Tensor) -> Any:
         try:
-            structs = Structs()
-            data = [_input_data(x, structs) if varies else ffi.NULL for x, varies in zip(inputs, varying)]
-            outputs = [_allocate(spec) for spec in specs]
-            results = ffi.new("oprack_tensor[]", [{"rank": -1}] * len(specs))
-            status = lib.host_run_allocating(native._pointer, data + [pointer for _, pointer in outputs], results)
-            error = failure(status) if status else None
-            tensors = list(map(_collect, dtypes, specs, outputs, results))
-            if error:
-                raise error
-            if any(tensor is None for tensor in tensors):
-                raise errors.InternalError("the kernel did not allocate an output whose shape depends on the data")
+            data = [x._pointer or address_of(x) if varies else null for x, varies in zip(inputs, varying)]
+            if handles:
+                tensors = lend({index: inputs[index]._array.ravel().tolist() for index in handles}, data, call)
+            else:
+                tensors = call(data, {})
         except Exception as error:
             reraise(op, error)
         return tensors[0] if has_one_output else tensors
@@ -108,15 +129,10 @@ def _general_runner(plan: Plan, native: NativePlan, varying: tuple[bool, ...]) -
     return run
 
 
-def _input_data(tensor: Tensor, structs: Structs) -> Any:
-    return structs.data(tensor._array) if tensor._spec.dtype is string else tensor._pointer or address_of(tensor)
-
-
 def _allocate(spec: Spec | None) -> tuple[Any, Any]:
-    if spec is None:
+    """Return an output's array and its address, or None and NULL if the host has to allocate it."""
+    if spec is None or spec.dtype in _NOT_NUMBERS:
         return None, ffi.NULL
-    if spec.dtype is string:
-        return None, ffi.new("oprack_string[]", spec.size)
     nbytes = spec.size * spec.dtype.size
     if nbytes >= buffers.SMALLEST_POOLED:
         return buffers.lease(spec.shape, spec.dtype.numpy, buffers.capacity_for(nbytes))
@@ -124,15 +140,22 @@ def _allocate(spec: Spec | None) -> tuple[Any, Any]:
     return array, ffi.from_buffer(array)
 
 
-def _collect(dtype: DType, spec: Spec | None, allocated: tuple[Array, Any], result: Any) -> Tensor | None:
+def _collect(
+    dtype: DType, spec: Spec | None, allocated: tuple[Array | None, Any], result: Any, resources: dict[Any, Any]
+) -> Tensor | None:
     """Make a tensor of one output, and take over the memory that the host allocated for it."""
-    if spec is not None:
-        array, pointer = allocated
-        return wrap(take_strings(pointer, spec.shape) if dtype is string else array, spec)
-    shape = take_shape(result)
-    if shape is None or not result.data:
-        return None
-    data = ffi.gc(result.data, lib.host_free)
-    if dtype is string:
-        return adopt(take_strings(data, shape), dtype)
-    return adopt(np.ndarray(shape, dtype.numpy, ffi.buffer(data, result.size * dtype.size)), dtype)
+    array, pointer = allocated
+    if array is None:
+        shape = take_shape(result) if spec is None else spec.shape
+        if shape is None or not result.data:
+            return None
+        spec = spec or spec_of(dtype, shape)
+        pointer = ffi.gc(result.data, lib.host_free_strings if dtype is string else lib.host_free)
+        if dtype is resource:
+            array = take_handles(pointer, shape, resources)
+            return None if array is None else wrap(array, spec)
+        if dtype is not string:
+            array = np.ndarray(shape, dtype.numpy, ffi.buffer(pointer, spec.size * dtype.size))
+    tensor = wrap(array, spec)  # type: ignore[arg-type]
+    tensor._pointer = pointer
+    return tensor

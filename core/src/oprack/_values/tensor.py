@@ -29,7 +29,7 @@ class Tensor(Operand):
 
     # There is no __init__, because calling one would be a tenth of a small op's time. See `wrap`.
     __slots__ = ("__weakref__", "_data", "_id", "_pointer", "_spec", "assign")
-    _data: Array | None  # None until `_array` is needed, in the small results of C kernels.
+    _data: Array | None  # None until `_array` is needed, in the small or string results of C kernels.
     _spec: Spec
     _pointer: Any  # The array's address for C, once a native kernel has needed it.
     _id: int  # What tapes know it by, or 0 until one records it.
@@ -40,6 +40,9 @@ class Tensor(Operand):
         """The elements: C-contiguous and aligned."""
         array = self._data
         if array is None:
+            if self._spec.dtype is dtypes.string:
+                array = self._data = sys.modules["oprack._native.strings"].unpack(self._pointer, self._spec.shape)
+                return array
             memory = sys.modules["_cffi_backend"].buffer(self._pointer)  # An import statement would double the cost.
             array = self._data = np.ndarray(self._spec.shape, self._spec.dtype.numpy, memory)
         return array
@@ -107,6 +110,16 @@ def wrap(array: Array, spec: Spec) -> Tensor:
     tensor._pointer = None
     tensor._id = 0
     return tensor
+
+
+def view_of(tensor: Tensor, spec: Spec) -> Tensor:
+    """Return the same elements in another shape of the same size. Packed strings stay packed."""
+    view = Tensor()
+    view._data = None if tensor._data is None else tensor._data.reshape(spec.shape)
+    view._spec = spec
+    view._pointer = tensor._pointer
+    view._id = 0
+    return view
 
 
 def adopt(array: Any, dtype: DType | None = None) -> Tensor:

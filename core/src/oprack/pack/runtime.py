@@ -28,7 +28,7 @@ from oprack._structure import tree
 from oprack._values.quiet import quiet_context
 from oprack._values.sizes import SymbolicSize, Undecided
 from oprack._values.spec import spec_of
-from oprack._values.tensor import Array, BaseVariable, SymbolicTensor, Tensor, adopt, wrap
+from oprack._values.tensor import Array, BaseVariable, SymbolicTensor, Tensor, adopt, view_of, wrap
 from oprack.pack._variables import VariableState
 
 if TYPE_CHECKING:
@@ -75,6 +75,7 @@ __all__ = [
     "unflatten",
     "unobserved",
     "variable_accessed",
+    "view_of",
     "wrap",
 ]  # fmt: skip
 

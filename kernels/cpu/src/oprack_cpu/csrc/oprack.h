@@ -15,7 +15,7 @@ extern "C" {
 
 /* Structs only ever gain fields at the end, so reach tensors and attrs through the accessors below
  * and never index an array of them. */
-#define OPRACK_ABI_VERSION 1
+#define OPRACK_ABI_VERSION 2
 
 /* ---- Statuses: the canonical codes, each a class in `oprack.errors` ---- */
 
@@ -66,7 +66,8 @@ enum {
   OPRACK_QINT16 = 0x802,
   OPRACK_QINT32 = 0x804,
   OPRACK_QUINT8 = 0x901,
-  OPRACK_QUINT16 = 0x902
+  OPRACK_QUINT16 = 0x902,
+  OPRACK_RESOURCE = 0xa10 /* Elements are opaque: see `oprack_resource`. */
 };
 
 enum { OPRACK_HOST_MEMORY = 0 };
@@ -119,6 +120,15 @@ typedef struct oprack_call oprack_call;
 typedef void (*oprack_task)(void *context, int64_t begin, int64_t end, int32_t worker);
 typedef void (*oprack_fill)(void *context, void *buffer);
 
+/* A kind of object that lives from call to call, such as a vocabulary. Only `name` and `destroy` are required. */
+typedef struct oprack_resource_type {
+  const char *name; /* "my_pack.Vocabulary". Checkpoints and saved models store it, so it must never change. */
+  void (*destroy)(void *object);
+  oprack_status (*save)(oprack_call *, const void *object);         /* Passes its state to `oprack_save_bytes`. */
+  void *(*restore)(oprack_call *, const char *bytes, int64_t size); /* A new object, or NULL after `oprack_fail`. */
+  int32_t is_concurrent; /* If 0, calls that receive the same object take turns, so they need no lock. */
+} oprack_resource_type;
+
 /* The host's functions. Call them through the wrappers below. */
 typedef struct oprack_host {
   uint32_t abi_version;
@@ -139,6 +149,17 @@ typedef struct oprack_host {
   const void *(*share)(oprack_call *, int32_t, const char *, size_t, oprack_fill, void *);
   int32_t (*workers)(const oprack_call *);
   void (*parallel_for)(oprack_call *, int64_t, int64_t, oprack_task, void *);
+
+  /* Since version 2. */
+  const void *(*context)(const oprack_call *);
+  const oprack_attr *(*attr_of_kind)(const oprack_call *, const char *, int32_t);
+  const oprack_attr *(*attr_at)(const oprack_call *, int32_t);
+  void *(*allocate_temporary)(oprack_call *, size_t);
+  char *(*allocate_string)(oprack_call *, int32_t, int64_t, int64_t);
+  void *(*resource)(oprack_call *, int32_t, const oprack_resource_type *);
+  oprack_status (*set_resource)(oprack_call *, int32_t, const oprack_resource_type *, void *);
+  oprack_status (*destroy_resource)(oprack_call *, int32_t, const oprack_resource_type *);
+  oprack_status (*save_bytes)(oprack_call *, const void *, size_t);
 } oprack_host;
 
 struct oprack_call {
@@ -162,24 +183,29 @@ static inline size_t oprack_type_size(oprack_type type) { return (size_t)(type &
 
 /* NULL if there is no such attr. */
 static inline const oprack_attr *oprack_find_attr(const oprack_call *call, const char *name) {
-  return call->host->attr(call, name);
+  return call->host->attr_of_kind(call, name, 0);
 }
 
-/* An int, bool or type attr, or 0 if there is none. */
+/* For going through all attrs: NULL after the last. */
+static inline const oprack_attr *oprack_attr_at(const oprack_call *call, int32_t index) {
+  return call->host->attr_at(call, index);
+}
+
+/* An int, bool or type attr, or 0 if there is none, which the op checker reports. */
 static inline int64_t oprack_attr_int(const oprack_call *call, const char *name) {
-  const oprack_attr *attr = oprack_find_attr(call, name);
+  const oprack_attr *attr = call->host->attr_of_kind(call, name, OPRACK_ATTR_INT);
   return attr && attr->ints && attr->count ? attr->ints[0] : 0;
 }
 
 /* A float attr, or 0 if there is none. */
 static inline double oprack_attr_float(const oprack_call *call, const char *name) {
-  const oprack_attr *attr = oprack_find_attr(call, name);
+  const oprack_attr *attr = call->host->attr_of_kind(call, name, OPRACK_ATTR_FLOAT);
   return attr && attr->floats && attr->count ? attr->floats[0] : 0;
 }
 
 /* A string attr, or "" if there is none. */
 static inline const char *oprack_attr_string(const oprack_call *call, const char *name) {
-  const oprack_attr *attr = oprack_find_attr(call, name);
+  const oprack_attr *attr = call->host->attr_of_kind(call, name, OPRACK_ATTR_STRING);
   return attr && attr->strings && attr->count ? attr->strings[0].data : "";
 }
 
@@ -207,6 +233,15 @@ static inline int32_t oprack_workers(const oprack_call *call) { return call->hos
 
 /* What `prepare` allocated. Several threads may run one plan at once, so `run` only reads it. */
 static inline void *oprack_state(const oprack_call *call) { return call->host->state(call); }
+
+/* The `context` of this kernel's row. */
+static inline const void *oprack_context(const oprack_call *call) { return call->host->context(call); }
+
+/* Uninitialised memory, aligned to 64 bytes, which the host frees when the callback returns. It suits sizes
+ * that depend on the data, and a task may call it. On NULL the failure is recorded: just return. */
+static inline void *oprack_allocate_temporary(oprack_call *call, size_t bytes) {
+  return call->host->allocate_temporary(call, bytes);
+}
 
 /* ---- In `shape` ---- */
 
@@ -249,17 +284,56 @@ static inline const oprack_tensor *oprack_allocate_output(oprack_call *call, int
   return call->host->allocate_output(call, index, rank, shape);
 }
 
-/* Copies `size` bytes into one element of a string output. Elements that are not set are empty. */
+/* Copies `size` bytes into one element of a string output. Elements that are not set are empty.
+ * Tasks may set different elements at once. */
 static inline oprack_status oprack_set_string(oprack_call *call, int32_t output, int64_t element,
                                               const char *data, int64_t size) {
   return call->host->set_string(call, output, element, data, size);
+}
+
+/* The same without a copy: returns room for the `size` bytes, which the kernel must fill. On NULL the failure
+ * is recorded: just return. */
+static inline char *oprack_allocate_string(oprack_call *call, int32_t output, int64_t element, int64_t size) {
+  return call->host->allocate_string(call, output, element, size);
+}
+
+/* The object behind an input that the signature declares as a `resource`. If it has another type, or was
+ * destroyed, this records the failure and gives NULL: just return. */
+static inline void *oprack_resource(oprack_call *call, int32_t input, const oprack_resource_type *type) {
+  return call->host->resource(call, input, type);
+}
+
+/* Makes an output the scalar handle of `object`. From now on the host owns it, even if this fails, and destroys
+ * it when the last handle is gone. An object that came from an input just gets one more handle. */
+static inline oprack_status oprack_set_resource(oprack_call *call, int32_t output, const oprack_resource_type *type,
+                                                void *object) {
+  return call->host->set_resource(call, output, type, object);
+}
+
+/* Destroys the object behind an input, once no call is using it. Its handles then refuse every call. */
+static inline oprack_status oprack_destroy_resource(oprack_call *call, int32_t input,
+                                                    const oprack_resource_type *type) {
+  return call->host->destroy_resource(call, input, type);
+}
+
+/* ---- In a resource type's `save` ---- */
+
+/* Appends to the saved state. `restore` gets all the pieces joined, at no particular alignment. */
+static inline oprack_status oprack_save_bytes(oprack_call *call, const void *bytes, size_t size) {
+  return call->host->save_bytes(call, bytes, size);
 }
 
 /* ---- The table ---- */
 
 enum {
   OPRACK_MAY_ALIAS = 1, /* Output 0 may be the very buffer of an input of its type and shape. */
-  OPRACK_STATEFUL = 2   /* With `signature`: calls are never folded, merged or reordered. */
+  OPRACK_STATEFUL = 2,  /* With `signature`: calls are never folded, merged or reordered. */
+  /* With `signature`: the row is no kernel, and its `types` are all that the op takes. */
+  OPRACK_DEFINITION = 4,
+  /* `shape` can do with unknown sizes, and may give some. Any negative size, or a rank of -1, is unknown.
+   * A size below -1 that it copies from an input to an output is known to be that same size. */
+  OPRACK_PARTIAL_SHAPES = 8,
+  OPRACK_UNUSABLE = 16 /* The library cannot be loaded, and `doc` says why. */
 };
 
 /* One kernel. Only `op` and `run` are required. */
@@ -278,6 +352,11 @@ typedef struct oprack_kernel {
   const char *signature; /* "Scale(x: T; factor: float = 2.0) -> y: T" */
   const char *doc;
   oprack_status (*shape)(oprack_call *); /* Checks the inputs' shapes, and sets those of the outputs. */
+
+  /* Since version 2. */
+  const char *preferred_types;          /* With `signature`: "T=int32", for Python numbers and empty lists. */
+  const oprack_resource_type *resource; /* The type that it makes. Naming it lets a saved model find it. */
+  const void *context;                  /* Anything, for `oprack_context`. */
 } oprack_kernel;
 
 typedef struct oprack_library {
