@@ -204,7 +204,9 @@ def test_devices():
     with oprack.device("/cpu:0"):
         assert float((X + 1)[0, 0]) == 2
     with pytest.raises(errors.NotFoundError, match="the devices are CPU:0"):
-        oprack.device("GPU:0")
+        oprack.device("TPU:0")
+    with oprack.device("/GPU:0"):
+        assert (X + 1).device.endswith("CPU:0")
 
 
 @pytest.mark.parametrize("other", [[1.0, 2.0], ["a"], [1j]])

@@ -35,6 +35,7 @@ from oprack._values.dtypes import (
     variant,
 )
 from oprack._values.dtypes import bool_ as bool
+from oprack._values.foreign import register_tensor_conversion_function
 from oprack._values.indexed_slices import IndexedSlices
 from oprack._values.shape import TensorShape
 from oprack._values.tensor import Tensor
@@ -52,6 +53,7 @@ if _typing.TYPE_CHECKING:
         TypeSpec,
         type_spec_from_value,
     )
+    from oprack._values.names import get_current_name_scope, name_scope
 
 __version__ = "0.1.0"
 
@@ -84,12 +86,14 @@ __all__ = [
     "float32",
     "float64",
     "from_dlpack",
+    "get_current_name_scope",
     "half",
     "int8",
     "int16",
     "int32",
     "int64",
     "load_op_library",
+    "name_scope",
     "pack",
     "qint8",
     "qint16",
@@ -97,6 +101,7 @@ __all__ = [
     "quint8",
     "quint16",
     "raw_ops",
+    "register_tensor_conversion_function",
     "resource",
     "stop_gradient",
     "string",
@@ -114,6 +119,8 @@ _LAZY = {
     "RegisterGradient": "oprack._autodiff.custom",
     "custom_gradient": "oprack._autodiff.custom",
     "device": "oprack._dispatch.scopes",
+    "get_current_name_scope": "oprack._values.names",
+    "name_scope": "oprack._values.names",
     "load_op_library": "oprack._native.library",
     "IndexedSlicesSpec": "oprack._structure.type_spec",
     "NoneTensorSpec": "oprack._structure.type_spec",

@@ -12,6 +12,7 @@ import numpy as np
 from oprack import _ops, errors
 from oprack._autodiff.recorder import Record, Recorder, backpropagate, identify, prune
 from oprack._autodiff.values import dense, filled_like
+from oprack._dispatch.operands import unwrapped
 from oprack._structure import tree
 from oprack._values.convert import convert
 from oprack._values.dtypes import variant
@@ -155,7 +156,7 @@ class GradientTape:
 
 
 def _sources(structure: Any, verb: str) -> list[Any]:
-    leaves = tree.leaves(structure)
+    leaves = [leaf if isinstance(leaf, Operand) else unwrapped(leaf) for leaf in tree.leaves(structure)]
     for leaf in leaves:
         if not isinstance(leaf, Tensor | BaseVariable):
             raise _NotATensorError(f"cannot {verb} a {type(leaf).__name__}; expected tensors or variables")

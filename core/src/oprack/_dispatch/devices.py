@@ -31,7 +31,7 @@ def logical_devices() -> list[str]:
     return [f"{kind}:{index}" for kind in device_types() for index in range(logical_counts.get(kind, 1))]
 
 
-def find_device(device: Any) -> str:
+def find_device(device: Any, soft: bool = False) -> str:
     """Return the short name, such as "CPU:1", of a device that is spelt in any of TensorFlow's ways."""
     text = getattr(device, "name", device)
     if not isinstance(text, str):
@@ -39,6 +39,8 @@ def find_device(device: Any) -> str:
     match, present = _NAME.fullmatch(text), logical_devices()
     name = f"{match[1].upper()}:{int(match[2] or 0)}" if match else ""
     if name not in present:
+        if soft and is_soft and name.startswith("GPU:") and "GPU" not in device_types():
+            return DEFAULT_DEVICE
         raise errors.NotFoundError(f"there is no device {text!r}; the devices are {', '.join(present)}")
     return name
 

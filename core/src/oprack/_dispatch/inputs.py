@@ -14,6 +14,7 @@ from oprack._registry.signature import Argument, Signature
 from oprack._values import dtypes
 from oprack._values.convert import ArgumentTypeError, convert, first_operand, is_python, like
 from oprack._values.dtypes import DType, TypeSet
+from oprack._values.foreign import conversions_of
 from oprack._values.operand import Operand
 from oprack._values.tensor import Array, Tensor
 
@@ -78,6 +79,8 @@ def convert_inputs(
 def _rank(value: Any) -> int:
     if rank := _RANKS.get(type(value)):
         return rank
+    if conversions_of(type(value)):
+        return _HAS_TENSORS
     if is_python(value):
         return _PYTHON if first_operand(value) is None else _HAS_TENSORS
     return _NUMPY_SCALAR if isinstance(value, np.generic) else _ARRAY

@@ -56,5 +56,8 @@ def using(provider: str, features: str | None = None) -> ReusableScope:
 
 
 def device(device_name: Any) -> ReusableScope:
-    """Run ops on a device such as "CPU:1" inside a `with` block, and leave their results there. None is "CPU:0"."""
-    return ReusableScope(Placement(find_device(CPU if device_name is None else device_name)))
+    """Run ops on a device such as "CPU:1" inside a `with` block, and leave their results there. None is "CPU:0".
+
+    If no pack provides a GPU, asking for one gives the CPU, unless soft placement is off.
+    """
+    return ReusableScope(Placement(find_device(device_name or CPU, soft=True)))

@@ -12,6 +12,7 @@ from oprack import _ops, errors
 from oprack._values import dtypes
 from oprack._values.active import innermost, scoped_device
 from oprack._values.dtypes import DType, as_dtype
+from oprack._values.foreign import conversions_of, convert_foreign
 from oprack._values.operand import Operand
 from oprack._values.quiet import quiet_context
 from oprack._values.shape import TensorShape
@@ -107,6 +108,8 @@ def convert(value: Any, dtype: DType | None = None, borrow: bool = False) -> Ten
         array, natural = _from_array(value, borrow)
     elif isinstance(value, Operand):
         return value.as_tensor()
+    elif conversions_of(kind):
+        return convert_foreign(value, dtype)
     elif not is_python(value):
         array, natural = _from_array(value, borrow)
     elif first_operand(value) is None:
@@ -133,7 +136,9 @@ def first_operand(value: Any, depth: int = 0) -> Operand | None:
     """Return the first tensor or variable in a nested list."""
     if isinstance(value, Operand):
         return value
-    if not isinstance(value, _SEQUENCES) or _SCALARS.issuperset(map(type, value)):
+    if not isinstance(value, _SEQUENCES):
+        return convert_foreign(value) if conversions_of(type(value)) else None
+    if _SCALARS.issuperset(map(type, value)):
         return None
     if depth >= _MAX_DEPTH:
         raise ArgumentValueError(f"lists are nested more than {_MAX_DEPTH} deep")

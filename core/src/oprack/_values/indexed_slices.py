@@ -9,7 +9,7 @@ from oprack._values.convert import convert
 from oprack._values.dtypes import DType
 from oprack._values.operand import Operand
 from oprack._values.shape import TensorShape
-from oprack._values.tensor import Tensor
+from oprack._values.tensor import SymbolicTensor, Tensor
 
 
 class IndexedSlices(Operand):
@@ -28,8 +28,14 @@ class IndexedSlices(Operand):
 
     @property
     def shape(self) -> TensorShape:
-        known = type(self.dense_shape) is Tensor
-        return TensorShape(self.dense_shape._array.tolist() if self.dense_shape is not None and known else None)
+        shape = self.dense_shape
+        sizes = shape.known_value() if isinstance(shape, SymbolicTensor) else None if shape is None else shape._array
+        return TensorShape(None if sizes is None else sizes.tolist())
+
+    @property
+    def device(self) -> str:
+        """The device of its values."""
+        return self.values.device
 
     def as_tensor(self) -> Tensor:
         if self.dense_shape is None:

@@ -79,9 +79,11 @@ class Operand:
 
     @property
     def ndim(self) -> int | None:
+        """The number of axes, or None if a trace does not know it."""
         return self.shape.rank
 
     def get_shape(self) -> TensorShape:
+        """Return `shape`."""
         return self.shape
 
     def numpy(self) -> Any:
@@ -91,6 +93,12 @@ class Operand:
     def ref(self) -> Reference:
         """Return a hashable stand-in, for sets and dictionaries."""
         return Reference(self)
+
+    experimental_ref = ref
+
+    def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
+        """Refuse, since there is no session to run it in."""
+        raise NotImplementedError("there is no session to evaluate this in; call `numpy()`")
 
     __add__, __radd__ = _op("AddV2")
     __sub__, __rsub__ = _op("Sub")

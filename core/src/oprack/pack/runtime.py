@@ -14,6 +14,7 @@ from oprack._dispatch.failures import reraise
 from oprack._dispatch.interceptors import Interceptor, interceptors, invoke, unobserved, variable_accessed
 from oprack._dispatch.interceptors import innermost as _innermost
 from oprack._dispatch.keys import freeze
+from oprack._dispatch.operands import unwrapped
 from oprack._dispatch.parameters import Slot
 from oprack._dispatch.plan import Plan
 from oprack._dispatch.selection import objection
@@ -73,7 +74,7 @@ __all__ = [
     "rules_of",
     "spec_of",
     "unflatten",
-    "unobserved",
+    "unobserved", "unwrapped",
     "variable_accessed",
     "view_of",
     "wrap",

@@ -8,8 +8,10 @@ from typing import Any, NoReturn, Self
 import oprack
 from oprack import DType, IndexedSlices, Tensor, TensorShape, raw_ops
 from oprack.pack import export, slice_arguments
+from oprack.pack.api import cast, sizes
 from oprack.pack.runtime import BaseVariable, SymbolicTensor, unobserved, variable_accessed
 from oprack.pack.tracking import VARIABLE, Trackable
+from oprack_state.creators import Creatable, VariableAggregation, VariableSynchronization
 
 
 def _scatter(op: str, effect: str) -> Callable[..., Variable]:
@@ -34,12 +36,17 @@ def _scatter_nd(op: str, effect: str) -> Callable[..., Variable]:
 
 
 @export("Variable")
-class Variable(BaseVariable, Trackable):
+class Variable(BaseVariable, Trackable, metaclass=Creatable):
     """A tensor whose value can be replaced or updated. Tapes watch it by themselves if it is `trainable`.
 
     `initial_value` may be a function that returns the value. A `shape` with unknown sizes lets later values differ in
-    them. Updates are always atomic and return the variable itself.
+    them. Updates are always atomic and return the variable itself. `synchronization` and `aggregation` are kept for
+    distribution strategies; `validate_shape`, `caching_device` and `import_scope` have no effect.
     """
+
+    synchronization = VariableSynchronization.AUTO
+    aggregation = VariableAggregation.NONE
+    initializer = None  # There is no op to run: a variable has its value from the start.
 
     def __init__(
         self,
@@ -57,6 +64,14 @@ class Variable(BaseVariable, Trackable):
         shape: Any = None,
         experimental_enable_variable_lifting: bool = True,
     ) -> None:
+        if variable_def is not None:
+            raise ValueError("a Variable cannot be made from a variable_def; give it an initial_value")
+        if synchronization is not None:
+            self.synchronization = VariableSynchronization(synchronization)
+        if aggregation is not None:
+            self.aggregation = VariableAggregation(aggregation)
+        if trainable is None:
+            trainable = self.synchronization is not VariableSynchronization.ON_READ
         if initial_value is None:
             raise ValueError("a Variable needs an initial_value")
         if constraint is not None and not callable(constraint):
@@ -66,10 +81,10 @@ class Variable(BaseVariable, Trackable):
             declared = value.shape if shape is None else TensorShape(shape)
             if not declared.is_compatible_with(value.shape):
                 raise ValueError(f"initial_value has shape {value.shape}, which does not fit the shape {declared}")
-            name = name or "Variable"
+            name = "/".join(filter(None, [oprack.get_current_name_scope(), name or "Variable"]))
             handle = raw_ops.VarHandleOp(dtype=value.dtype, shape=declared, debug_name=name)
             raw_ops.AssignVariableOp(resource=handle, value=value)
-        self._bind(handle, value.dtype, declared, name, trainable is None or bool(trainable), constraint)
+        self._bind(handle, value.dtype, declared, name, bool(trainable), constraint)
 
     @classmethod
     def from_handle(
@@ -103,7 +118,14 @@ class Variable(BaseVariable, Trackable):
         variable_accessed(self)
         return raw_ops.ReadVariableOp(resource=self.handle, dtype=self._dtype)
 
-    read_value = value = as_tensor
+    read_value = read_value_no_copy = value = initialized_value = as_tensor
+
+    def set_shape(self, shape: Any) -> None:
+        """Fix sizes that were unknown. Raise `ValueError` unless the declared shape and the value both fit."""
+        merged = self._shape.merge_with(shape)
+        with unobserved():
+            merged.assert_is_compatible_with(self.as_tensor().shape)
+        self._shape = merged
 
     def sparse_read(self, indices: Any, name: Any = None) -> Tensor:
         """Return some rows. Their gradient is `IndexedSlices`."""
@@ -116,6 +138,7 @@ class Variable(BaseVariable, Trackable):
         return raw_ops.ResourceGatherNd(resource=self.handle, indices=indices, dtype=self._dtype)
 
     def is_initialized(self, name: Any = None) -> Tensor:
+        """Say whether it has a value, as it does unless it was made from a bare handle."""
         return raw_ops.VarIsInitializedOp(resource=self.handle)
 
     def assign(self, value: Any, use_locking: Any = None, name: Any = None, read_value: bool = True) -> Self | None:
@@ -148,6 +171,20 @@ class Variable(BaseVariable, Trackable):
     scatter_nd_sub = _scatter_nd("ResourceScatterNdSub", "Subtract from")
     scatter_nd_min = _scatter_nd("ResourceScatterNdMin", "Lower")
     scatter_nd_max = _scatter_nd("ResourceScatterNdMax", "Raise")
+
+    def batch_scatter_update(self, sparse_delta: IndexedSlices, use_locking: bool = False, name: Any = None) -> Self:
+        """Replace `self[..., indices[..., j]]` with `values[..., j]`, where the leading axes are a batch."""
+        if not isinstance(sparse_delta, IndexedSlices):
+            raise TypeError(f"sparse_delta must be IndexedSlices, not a {type(sparse_delta).__name__}")
+        indices = sparse_delta.indices
+        *batch, _ = oprack.meshgrid(*map(oprack.range, sizes(indices, "batch_scatter_update")), indexing="ij")
+        places = raw_ops.Pack(values=[*(cast(place, indices.dtype) for place in batch), indices], axis=-1)
+        self.scatter_nd_update(places, sparse_delta.values)
+        return self
+
+    def load(self, value: Any, session: Any = None) -> None:
+        """Replace the value, as `assign` does."""
+        self.assign(value)
 
     def count_up_to(self, limit: int) -> Tensor:
         """Return the value and add one to it, or raise `OutOfRangeError` at the limit."""
@@ -184,7 +221,8 @@ class Variable(BaseVariable, Trackable):
         """Pickles and copies are new variables with the current value."""
         with unobserved():
             value = self.as_tensor()
-        return _restore, (value, self.trainable, self.name.removesuffix(":0"), self.constraint, self._shape)
+        arguments = value, self.trainable, self.name.removesuffix(":0"), self.constraint, self._shape
+        return _restore, arguments, {"synchronization": self.synchronization, "aggregation": self.aggregation}
 
     def __repr__(self) -> str:
         with unobserved():

@@ -4,13 +4,18 @@ from typing import Any
 
 import oprack
 from oprack import IndexedSlices, Tensor
+from oprack.pack.api import public
 from oprack.pack.runtime import BaseVariable, SymbolicTensor
-from oprack_compat._naming import public
+from oprack.pack.structure import is_composite
 
 
 @public()
 def is_tensor(x: Any) -> bool:
-    return isinstance(x, Tensor | BaseVariable | IndexedSlices)
+    """Say whether this is a tensor of any kind, a variable, or an object with a `__tf_tensor__` method."""
+    kind = type(x)
+    if isinstance(x, Tensor | BaseVariable | IndexedSlices) or hasattr(kind, "__tf_tensor__"):
+        return True
+    return hasattr(kind, "shape") and hasattr(kind, "dtype") and is_composite(x)
 
 
 @public()
@@ -21,9 +26,11 @@ def executing_eagerly() -> bool:
 
 @public("experimental.dlpack")
 def to_dlpack(tf_tensor: Tensor) -> Any:
+    """Return a DLPack capsule that shares the tensor's memory."""
     return oprack.convert_to_tensor(tf_tensor).__dlpack__()
 
 
 @public("experimental.dlpack")
 def from_dlpack(dlcapsule: Any) -> Tensor:
+    """Return a tensor that shares the memory in a DLPack capsule."""
     return oprack.from_dlpack(dlcapsule)

@@ -1,14 +1,11 @@
-"""Printing, and scopes for names."""
+"""Printing tensors, also from a graph."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from oprack import Tensor, raw_ops, string
-from oprack.pack.runtime import BaseVariable, map_leaves
-from oprack_compat._naming import public
-from oprack_compat._tensors import Name
+from oprack.pack.api import Name, public
+from oprack.pack.runtime import BaseVariable, map_leaves, unwrapped
 
 _PLACEHOLDER = "\ue000"  # A character for private use, which no text is likely to hold.
 
@@ -33,7 +30,7 @@ def print_(
     tensors: list[Any] = []
 
     def hide(leaf: Any) -> Any:
-        if not isinstance(leaf, Tensor | BaseVariable):
+        if not isinstance(leaf := unwrapped(leaf), Tensor | BaseVariable):
             return leaf
         tensors.append(leaf)
         return _Hole(len(tensors) - 1)
@@ -45,10 +42,3 @@ def print_(
     else:
         text = raw_ops.StringFormat(inputs=shown, template=template, placeholder=_PLACEHOLDER, summarize=summarize)
     raw_ops.PrintV2(input=text, output_stream=output_stream, end=end)
-
-
-@public()
-@contextmanager
-def name_scope(name: str) -> Iterator[str]:
-    """Do nothing, since names have no effect."""
-    yield f"{name}/"
