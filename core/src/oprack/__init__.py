@@ -5,6 +5,7 @@ import typing as _typing
 
 from oprack import _wiring, errors, raw_ops  # noqa: F401
 from oprack._ops import stop_gradient
+from oprack._process.signals import defer_signals as _defer_signals
 from oprack._registry import discovery as _discovery
 from oprack._registry import exports as _exports
 from oprack._values.convert import constant, convert_to_tensor, from_dlpack
@@ -130,10 +131,14 @@ _LAZY = {
 }
 
 
+def _import(module: str) -> _typing.Any:
+    return _defer_signals(_importlib.import_module, module)
+
+
 def __getattr__(name: str) -> _typing.Any:
     if name in ("config", "pack"):
-        return _importlib.import_module(f"oprack.{name}")
-    value = getattr(_importlib.import_module(_LAZY[name]), name) if name in _LAZY else _exports.resolve(name)
+        return _import(f"oprack.{name}")
+    value = getattr(_import(_LAZY[name]), name) if name in _LAZY else _exports.resolve(name)
     globals()[name] = value
     return value
 

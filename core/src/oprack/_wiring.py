@@ -6,6 +6,8 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from oprack import _ops, _upcalls, raw_ops
+from oprack._dispatch.numpy_kernel import NumPyKernel
+from oprack._process.signals import defer_signals
 from oprack._values.convert import like
 from oprack._values.subscripts import get_item
 
@@ -24,11 +26,12 @@ def _recipe(plan: Plan, wanted: tuple[bool, ...]) -> Recipe:
 def _cpu_features() -> frozenset[str]:
     from oprack._native.cpu import cpu_features
 
-    return cpu_features()
+    return defer_signals(cpu_features)  # It loads the C host.
 
 
 _ops.named = partial(getattr, raw_ops)
 _upcalls.operand = like
 _upcalls.get_item = get_item
+_upcalls.numpy_kernel = NumPyKernel
 _upcalls.recipe = _recipe
 _upcalls.cpu_features = _cpu_features

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 from oprack import errors
 from oprack._dispatch.keys import freeze, remember
 from oprack._registry.signature import Argument
 from oprack._values.dtypes import DType
-from oprack._values.tensor import SymbolicTensor, Tensor
+from oprack._values.spec import Spec, spec_of
+from oprack._values.tensor import Array, SymbolicTensor, Tensor
 
 if TYPE_CHECKING:
     from oprack._dispatch.plan import Plan
@@ -34,6 +35,7 @@ class Call:
     """An op and all of its attrs. Its inputs and outputs are flat sequences of tensors, with lists spliced in."""
 
     placement = Placement()
+    _plan_class: ClassVar[type[Plan]]  # A subclass, which `plan.py` names here.
     site: Hashable = None  # Tells apart the nodes of a graph, for a stateful op that keeps its state itself.
 
     def __init__(self, op: Op, attrs: dict[str, Any]) -> None:
@@ -63,8 +65,6 @@ class Call:
 
     def specialise(self, inputs: Sequence[Tensor]) -> Plan | None:
         """Return the plan for these inputs, or None if a symbolic input's shape or static value is unknown."""
-        from oprack._dispatch.plan import Plan, describe_inputs
-
         described = describe_inputs(self, inputs)
         if described is None:
             return None
@@ -72,10 +72,10 @@ class Call:
         try:
             key = (self, *specs, *[freeze(values[index]) for index in self.static_inputs])
         except TypeError:
-            return Plan(self, specs, values)
+            return self._plan_class(self, specs, values)
         plan = self.op._plans.get(key)
         if plan is None:
-            plan = Plan(self, specs, values)
+            plan = self._plan_class(self, specs, values)
             remember(self.op._plans, key, plan)
         return plan
 
@@ -110,6 +110,23 @@ class Call:
 
     def __repr__(self) -> str:
         return f"<call of {self.op.name} with {self.attrs}>"
+
+
+def describe_inputs(call: Call, inputs: Sequence[Tensor]) -> tuple[list[Spec], list[Array | None]] | None:
+    """Return what a plan needs of its inputs, or None if some of that is unknown."""
+    specs = [tensor._spec for tensor in inputs]
+    for index, tensor in enumerate(inputs):
+        if specs[index] is None:
+            if not tensor.shape.is_fully_defined():
+                return None
+            specs[index] = spec_of(tensor.dtype, tuple(tensor.shape))
+    values: list[Array | None] = [None] * len(inputs)
+    for index in call.static_inputs:
+        tensor = inputs[index]
+        values[index] = tensor.known_value() if isinstance(tensor, SymbolicTensor) else tensor._array
+        if values[index] is None:
+            return None
+    return specs, values
 
 
 def indices_of(place: int | slice) -> range:

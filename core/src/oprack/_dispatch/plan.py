@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
+from oprack import _upcalls
 from oprack._dispatch.call import Backward, Call, Placement
 from oprack._dispatch.checked import Checked, Shape, flat_shapes, require_allocatable
 from oprack._dispatch.devices import located
@@ -14,7 +15,7 @@ from oprack._dispatch.selection import select_kernel
 from oprack._registry.kernel import Kernel
 from oprack._registry.registry import registry
 from oprack._values.spec import Spec, spec_of
-from oprack._values.tensor import Array, SymbolicTensor, Tensor, wrap
+from oprack._values.tensor import Array, Tensor, wrap
 
 
 class Plan(Call):
@@ -121,9 +122,7 @@ class Plan(Call):
     ) -> Backward | None:
         recipe = self._recipes.get(wanted)
         if recipe is None:
-            from oprack._autodiff.recipe import Recipe
-
-            recipe = self._recipes[wanted] = Recipe(self, wanted)
+            recipe = self._recipes[wanted] = _upcalls.recipe(self, wanted)
         return recipe.capture(inputs, outputs)
 
     def _with_placement(self, placement: Placement) -> Self:
@@ -133,27 +132,11 @@ class Plan(Call):
         return plan
 
 
-def describe_inputs(call: Call, inputs: Sequence[Tensor]) -> tuple[list[Spec], list[Array | None]] | None:
-    """Return what a plan needs of its inputs, or None if some of that is unknown."""
-    specs = [tensor._spec for tensor in inputs]
-    for index, tensor in enumerate(inputs):
-        if specs[index] is None:
-            if not tensor.shape.is_fully_defined():
-                return None
-            specs[index] = spec_of(tensor.dtype, tuple(tensor.shape))
-    values: list[Array | None] = [None] * len(inputs)
-    for index in call.static_inputs:
-        tensor = inputs[index]
-        values[index] = tensor.known_value() if isinstance(tensor, SymbolicTensor) else tensor._array
-        if values[index] is None:
-            return None
-    return specs, values
-
-
 def _forget_plans(kind: str, name: str) -> None:
     if kind in ("kernel", "gradient"):
         for op in registry.loaded("op", name):
             op._plans.clear()
 
 
+Call._plan_class = Plan
 registry.listeners.append(_forget_plans)

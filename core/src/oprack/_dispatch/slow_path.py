@@ -9,12 +9,12 @@ import numpy as np
 
 from oprack import errors
 from oprack._dispatch.attrs import normalize_attr
-from oprack._dispatch.call import Call
+from oprack._dispatch.call import Call, describe_inputs
 from oprack._dispatch.failures import reraise
 from oprack._dispatch.inputs import convert_inputs, infer_attrs
 from oprack._dispatch.interceptors import innermost, invoke
 from oprack._dispatch.keys import freeze, remember
-from oprack._dispatch.plan import Plan, describe_inputs
+from oprack._dispatch.plan import Plan
 from oprack._registry.lookup import find_op
 from oprack._registry.op import Op
 from oprack._registry.signature import REQUIRED

@@ -5,9 +5,9 @@ Before a fork, it waits for those threads to finish what they import for oprack 
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
-import threading
 import time
 import weakref
 from types import FrameType
@@ -19,12 +19,12 @@ _locks: set[weakref.ref[Any]] = set()
 _held: dict[int, list[Any]] = {}  # By the thread that is forking.
 
 
-def fork_safe_lock() -> threading.RLock:
+def fork_safe_lock() -> _thread.RLock:
     """Return a reentrant lock that is free in a forked child. A fork waits for it, so what it guards is whole there.
 
     Take it with `with`, which no signal can interrupt, and never wait for another thread while holding it.
     """
-    lock = threading.RLock()
+    lock = _thread.RLock()
     _locks.add(weakref.ref(lock, _locks.discard))  # A callback written in Python would swallow a Ctrl-C.
     return lock
 
@@ -34,7 +34,7 @@ def _living_locks() -> list[Any]:
 
 
 def _before_fork() -> None:
-    held = _held[threading.get_ident()] = []
+    held = _held[_thread.get_ident()] = []
     deadline = time.monotonic() + _PATIENCE
     while (busy := _take_all(held)) is not None or _others_are_importing():
         if time.monotonic() > deadline:
@@ -66,7 +66,7 @@ def _others_are_importing() -> bool:
     for thread, innermost in sys._current_frames().items():
         frame: FrameType | None = innermost
         is_importing = is_ours = False
-        while frame is not None and thread != threading.get_ident():
+        while frame is not None and thread != _thread.get_ident():
             is_importing |= frame.f_code.co_name == "_find_and_load"
             is_ours |= str(frame.f_globals.get("__name__")).startswith("oprack")
             frame = frame.f_back
@@ -76,7 +76,7 @@ def _others_are_importing() -> bool:
 
 
 def _after_fork_in_parent() -> None:
-    _release(_held.pop(threading.get_ident(), []))
+    _release(_held.pop(_thread.get_ident(), []))
 
 
 def _after_fork_in_child() -> None:
@@ -94,7 +94,7 @@ def _abandon_imports() -> None:
     """Forget an import that a vanished thread had only just begun, or the child would wait for it for ever."""
     import_locks = getattr(sys.modules.get("_frozen_importlib"), "_module_locks", {})
     for name, reference in list(import_locks.items()):
-        if getattr(reference(), "owner", None) not in (None, threading.get_ident()):
+        if getattr(reference(), "owner", None) not in (None, _thread.get_ident()):
             del import_locks[name]
             if getattr(getattr(sys.modules.get(name), "__spec__", None), "_initializing", False):
                 del sys.modules[name]

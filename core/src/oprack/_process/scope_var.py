@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import threading
+import _thread  # `threading` takes longer to import than all of this package.
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
@@ -40,7 +40,7 @@ class ScopeVar(Generic[_Value]):
         return _Setting(self, value)
 
 
-class _ThisThread(threading.local):
+class _ThisThread(_thread._local):
     def __init__(self) -> None:
         self.token = object()  # Unlike a thread's number, it is never used again.
 

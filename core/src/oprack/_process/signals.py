@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]  # `signal` takes a millisecond to import, to make its enums.
 import sys
-import threading
 from collections.abc import Callable, Generator, Iterator
 from functools import partial, wraps
 from itertools import pairwise
@@ -41,7 +40,7 @@ def is_from_signal(error: BaseException) -> bool:
     if isinstance(error, KeyboardInterrupt):
         return True
     traceback = error.__traceback__
-    if traceback is None or traceback.tb_next is None or not _in_main_thread():
+    if traceback is None or traceback.tb_next is None:
         return False
     installed = {_code_of(handler) for _, handler in _handlers()}
     while (traceback := traceback.tb_next) is not None:
@@ -70,53 +69,48 @@ def _handlers() -> Iterator[tuple[int, Any]]:
     return ((number, handler) for number in _SIGNALS if callable(handler := _signal.getsignal(number)))
 
 
-def _in_main_thread() -> bool:
-    return threading.get_ident() == threading.main_thread().ident
-
-
 class _Deferral:
-    """Stands in for a handler, and notes the signals that arrive. Ctrl-C pressed twice is not made to wait."""
+    """Stands in for the handlers, and notes the signals that arrive. Ctrl-C pressed twice is not made to wait."""
 
-    def __init__(self, handler: Callable[[int, Any], object], arrived: dict[int, Any]) -> None:
-        self.handler = handler
-        self.arrived = arrived
+    def __init__(self) -> None:
+        self.handlers = {n: each for n, each in _handlers() if type(each) is not _Deferral or each.is_over}
+        self.arrived: dict[int, Any] = {}
+        self.is_over = False
 
-    def __call__(self, number: int, frame: Any) -> None:
-        if _deferring is not self.arrived or (number == _signal.SIGINT and self.arrived.pop(number, None)):
-            self.handler(number, frame)
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        if self.is_over or (number == _signal.SIGINT and self.arrived.pop(number, None)):
+            self.handlers[number](number, frame)
         else:
-            self.arrived[number] = self.handler
+            self.arrived[number] = self.handlers[number]
 
+    def begin(self) -> None:
+        try:
+            for number in self.handlers:
+                _signal.signal(number, self)
+        except ValueError as refusal:  # This is not the main thread, so it runs no handlers.
+            raise_if_signal(refusal)
 
-_deferring: dict[int, Any] | None = None
+    def end(self) -> None:
+        try:
+            for number, handler in self.handlers.items():
+                if _signal.getsignal(number) is self:
+                    _signal.signal(number, handler)
+        finally:
+            _deliver(list(self.arrived.items()))
 
 
 def defer_signals(function: Callable[..., _Result], *arguments: Any) -> _Result:
     """Return `function(*arguments)`, and only then run the handlers of the signals that arrived meanwhile.
 
-    It is for short work that must not stop half way, such as an import. It costs about ten microseconds.
+    It is for short work that must not stop half way, such as an import. It costs some tens of microseconds.
     """
-    global _deferring
-    if _deferring is not None or not _in_main_thread():
-        return function(*arguments)
-    arrived: dict[int, Any] = {}
-    stand_ins = {number: _Deferral(handler, arrived) for number, handler in _handlers()}
+    deferral = _Deferral()
     try:
-        _deferring = arrived
-        for number, stand_in in stand_ins.items():
-            try:
-                _signal.signal(number, stand_in)
-            except ValueError as refusal:  # In a subinterpreter, which gets no signals.
-                raise_if_signal(refusal)
+        deferral.begin()
         return function(*arguments)
     finally:
-        _deferring = None
-        try:
-            for number, stand_in in stand_ins.items():
-                if _signal.getsignal(number) is stand_in:
-                    _signal.signal(number, stand_in.handler)
-        finally:
-            _deliver(list(arrived.items()))
+        deferral.is_over = True
+        deferral.end()
 
 
 def _deliver(arrived: list[tuple[int, Any]]) -> None:

@@ -6,25 +6,49 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from importlib.util import find_spec
 from typing import Any
 
 import pluggy
 
+from oprack._process.signals import raise_if_signal
+from oprack._registry.catalogue import homes
 from oprack._registry.packs import Pack, PackWarning
 from oprack._registry.registry import registry
 
 hookspec = pluggy.HookspecMarker("oprack")
+hookimpl = pluggy.HookimplMarker("oprack")
+
+_PREFIX = "oprack_"  # Of the package of each first-party pack.
 
 
 class Hooks:
     @hookspec
     def oprack_index(self, register: Callable[[Pack, dict[str, Any] | None], None]) -> None:
-        """Registration v2: hand over the pack's index, or None if it has none."""
+        """Registration v2: hand over each pack's index, or None if it has none."""
 
     @hookspec
     def oprack_modules(self, register: Callable[[Pack, str], None]) -> None:
         """Registration v1: name each module whose decorators should run now."""
+
+
+class InstalledPacks:
+    """The one plugin that speaks for all packs, since registering each would be most of its cost at import."""
+
+    def __init__(self, packs: list[Pack]) -> None:
+        self._packs = packs
+
+    @hookimpl
+    def oprack_index(self, register: Callable[[Pack, dict[str, Any] | None], None]) -> None:
+        for pack in self._packs:
+            index = pack.read_index()
+            if pack.is_usable:
+                register(pack, index)
+
+    @hookimpl
+    def oprack_modules(self, register: Callable[[Pack, str], object]) -> None:
+        for pack in self._packs:
+            for module in pack.modules() if pack.is_usable else ():
+                register(pack, module)
 
 
 def discover() -> None:
@@ -32,12 +56,14 @@ def discover() -> None:
     if mode not in ("v1", "v2"):
         warnings.warn(f"OPRACK_REGISTRATION is {mode!r}, not v1 or v2; using v2", PackWarning, stacklevel=2)
     disabled = {name.strip() for name in os.environ.get("OPRACK_DISABLE", "").split(",")}
-    manager = pluggy.PluginManager("oprack")
-    manager.add_hookspecs(Hooks)
+    packs = []
     for pack in installed_packs():
         pack.disabled = pack.name in disabled
         if registry.add_pack(pack) and not pack.disabled:
-            manager.register(pack, pack.name)
+            packs.append(pack)
+    manager = pluggy.PluginManager("oprack")
+    manager.add_hookspecs(Hooks)
+    manager.register(InstalledPacks(packs))
 
     unindexed: list[Pack] = []
 
@@ -51,49 +77,71 @@ def discover() -> None:
     if mode == "v1":
         manager.hook.oprack_modules(register=registry.load_module)
     else:
-        for pack in unindexed:
-            pack.oprack_modules(register=registry.load_module)
+        InstalledPacks(unindexed).oprack_modules(registry.load_module)
 
 
 def installed_packs() -> Iterator[Pack]:
-    for site, distribution, version, text in _entry_point_files():
+    """Yield the entry points of the group `oprack`, and then any first-party pack whose metadata was stripped."""
+    listings = {site: _listing(site) for site in sys.path if isinstance(site, str)}
+    sites = {name: site for site, names in reversed(listings.items()) for name in names if name.startswith(_PREFIX)}
+    declared, distributions = set(), set()
+    for site, distribution, version, text in _entry_point_files(listings):
+        distributions.add(distribution)
         section = text.partition("[oprack]")[2].partition("\n[")[0]
         for line in section.splitlines():
             name, equals, package = (part.strip() for part in line.partition("="))
             if equals and not name.startswith(("#", ";")):
-                yield Pack(name, package, _find_folder(site, package), distribution, version)
+                declared |= {package, _PREFIX + name}
+                yield Pack(name, package, _find_folder(package, site, sites.get(package)), distribution, version)
+    # With the core's own metadata gone too, the packs may be in a zip or a frozen program, which cannot be listed.
+    candidates = sites.keys() if "oprack" in distributions else {_PREFIX + name for name in homes("pack")}
+    for package in sorted(candidates - declared):
+        name = package.removeprefix(_PREFIX)
+        if name.isidentifier() and name in homes("pack") and (folder := _find_folder(package, sites.get(package))):
+            pack = Pack(name, package, folder, f"oprack-{name}")
+            if pack.has_index:  # Otherwise it is what an uninstall left behind.
+                yield pack
 
 
-def _entry_point_files() -> Iterator[tuple[str, str, str, str]]:
+def _listing(site: str) -> list[str]:
+    try:
+        return sorted(os.listdir(site or "."))
+    except (OSError, ValueError) as error:
+        raise_if_signal(error)
+        return []
+
+
+def _entry_point_files(listings: dict[str, list[str]]) -> Iterator[tuple[str, str, str, str]]:
     """Read each distribution's entry points. Importing importlib.metadata would take longer than all of this."""
     seen = set()
-    for site in sys.path:
-        try:
-            names = sorted(os.listdir(site or "."))
-        except (OSError, TypeError, ValueError):
-            continue
+    for site, names in listings.items():
         for name in names:
-            stem, _, suffix = name.rpartition(".")
-            distribution, _, version = stem.partition("-")
+            if not name.endswith((".dist-info", ".egg-info")):
+                continue
+            distribution, _, version = name.rpartition(".")[0].partition("-")
             distribution = distribution.lower().replace("_", "-")
-            if suffix not in ("dist-info", "egg-info") or distribution in seen:
+            if distribution in seen:
                 continue
             seen.add(distribution)
             try:
-                with open(os.path.join(site, name, "entry_points.txt"), "rb", buffering=0) as file:
+                with open(f"{site or '.'}/{name}/entry_points.txt", "rb", buffering=0) as file:
                     yield site, distribution, version, file.read().decode(errors="replace")
-            except OSError:
-                continue
+            except OSError as error:
+                raise_if_signal(error)
 
 
-def _find_folder(site: str, package: str) -> str | None:
+def _find_folder(package: str, *likely_sites: str | None) -> str | None:
     """Locate a package without importing it. For a single module, the result is a folder that does not exist."""
     top, *rest = package.split(".")
-    if os.path.isfile(os.path.join(site, top, "__init__.py")):
-        return os.path.abspath(os.path.join(site, top, *rest))
+    for site in likely_sites:
+        if site is not None and os.path.isfile(os.path.join(site, top, "__init__.py")):
+            return os.path.abspath(os.path.join(site, top, *rest))
+    from importlib.util import find_spec
+
     try:
         spec = find_spec(top)
-    except (ImportError, ValueError):
+    except (ImportError, ValueError) as error:
+        raise_if_signal(error)
         return None
     if spec is None:
         return None

@@ -46,8 +46,11 @@ def export(name: str) -> Callable[[Value], Value]:
 
 def children(prefix: str) -> list[str]:
     """List the exported names and namespaces directly under a prefix such as "" or "io."."""
-    names = [name.removeprefix(prefix) for name in (*registry.names("name"), *_OF_CORE) if name.startswith(prefix)]
-    return sorted({name.partition(".")[0] for name in names})
+    return sorted({name.removeprefix(prefix).partition(".")[0] for name in _names_under(prefix)})
+
+
+def _names_under(prefix: str) -> list[str]:
+    return [*registry.names_under("name", prefix), *(name for name in _OF_CORE if name.startswith(prefix))]
 
 
 def resolve(name: str) -> Any:
@@ -61,10 +64,9 @@ def resolve(name: str) -> Any:
     if name in _OF_CORE:
         return getattr(import_module(_OF_CORE[name]), name.rpartition(".")[2])
     if not registry.providers("name", name):
-        fallbacks = registry.names("fallback")
-        if children(name + ".") or any(prefix.startswith(name + ".") for prefix in fallbacks):
+        if _names_under(name + ".") or registry.names_under("fallback", name + "."):
             return Namespace(f"oprack.{name}")
-        if above := [prefix for prefix in fallbacks if f"{name}.".startswith(prefix + ".")]:
+        if above := [prefix for prefix in registry.names("fallback") if f"{name}.".startswith(prefix + ".")]:
             return find("fallback", above[-1])(name)
     return with_overloads(name, find("name", name))
 

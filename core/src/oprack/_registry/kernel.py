@@ -8,7 +8,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from oprack._registry.packs import required_libraries
+from oprack._registry.lazy_module import required_libraries
 from oprack._registry.registry import registry
 from oprack._values.dtypes import DType, as_dtype
 

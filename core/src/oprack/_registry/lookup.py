@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import json
-import os
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from oprack import errors
+from oprack._registry.catalogue import NOT_IMPLEMENTED, dropped, homes
+from oprack._registry.catalogue import home_of as home_of
 from oprack._registry.registry import registry
 
 if TYPE_CHECKING:
     from oprack._registry.op import Op
-
-NOT_IMPLEMENTED = "later"  # The catalogue's pack for TensorFlow's ops that oprack does not have.
 
 
 # Each is an AttributeError too, so that `hasattr(raw_ops, name)` works.
@@ -47,23 +45,22 @@ def find(kind: str, name: str) -> Any:
     raise _missing(kind, name)
 
 
-def home_of(kind: str, name: str) -> str | None:
-    """Name the first-party pack that has this op, name or command, whether or not it is installed."""
-    homes = _catalogue().get(kind, {})
-    return homes.get(name) or next((pack for known, pack in homes.items() if known.startswith(name + ".")), None)
-
-
 def suggestion(name: str, candidates: Iterable[str]) -> str:
+    return _suggestion(name[:100].lower(), tuple(candidates))
+
+
+@lru_cache(maxsize=64)  # Libraries probe for the same absent names again and again, with `hasattr`.
+def _suggestion(name: str, candidates: tuple[str, ...]) -> str:
     from difflib import get_close_matches
 
     by_lower_case = {candidate.lower(): candidate for candidate in candidates}
-    nearest = get_close_matches(name[:100].lower(), by_lower_case, 1)
+    nearest = get_close_matches(name, by_lower_case, 1)
     return f"; did you mean {by_lower_case[nearest[0]]}?" if nearest else ""
 
 
 def _missing(kind: str, name: str) -> errors.OpError:
     home = home_of(kind, name)
-    if any(f"{dropped}.".startswith(name + ".") for dropped in _dropped().get(kind, "").split()):
+    if any(f"{other}.".startswith(name + ".") for other in dropped(kind)):
         how = f"--ops {name}" if kind == "op" else f"{name!r} among the selection's `{kind}` entries"
         return NotInstalledError(
             f"{name} is not in this slim build of oprack; to add it, run `oprack slim` again with {how}, "
@@ -83,16 +80,5 @@ def _missing(kind: str, name: str) -> errors.OpError:
         return NotInstalledError(f"{name} is not in the installed version of the pack '{pack.name}'; upgrade it")
     if home:
         return NotInstalledError(f"{name} is in the pack '{home}', which is not installed: install oprack-{home}")
-    hint = suggestion(name, [*registry.names(kind), *_catalogue().get(kind, {})])
+    hint = suggestion(name, [*registry.names(kind), *homes(kind)])
     return NotInstalledError(f"oprack has no {kind} {name!r}{hint}")
-
-
-def _dropped() -> dict[str, str]:
-    """Return the names of each kind that `oprack slim` left out, if it made this installation."""
-    return _catalogue().get("dropped", {})
-
-
-@cache
-def _catalogue() -> dict[str, dict[str, str]]:
-    with open(os.path.join(os.path.dirname(__file__), "catalogue.json"), "rb") as file:
-        return json.load(file)

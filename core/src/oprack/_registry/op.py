@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, overload
 
-from oprack._dispatch.numpy_kernel import NumPyKernel
+from oprack import _upcalls
 from oprack._registry.gradient import Rule
 from oprack._registry.kernel import CPU
 from oprack._registry.packs import USER
@@ -52,7 +52,9 @@ class Extension:
 
         def register(function: Function) -> Function:
             for name in self._names:
-                NumPyKernel(name, function, types, features, device, priority, when, widen, requires).register()
+                _upcalls.numpy_kernel(
+                    name, function, types, features, device, priority, when, widen, requires
+                ).register()
             return function
 
         return register if function is None else register(function)

@@ -1,24 +1,16 @@
-"""An installed pack, and the modules that its index lists."""
+"""An installed pack."""
 
 from __future__ import annotations
 
-import importlib
 import os
-import sys
 import warnings
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import pluggy
+from oprack._process.signals import raise_if_signal
+from oprack._registry.index_file import INDEX_FILE, exists, read_index
 
-from oprack._process.signals import defer_signals, raise_if_signal
-
-INDEX_FORMAT = 1
-INDEX_FILE = "index.json"
 USER = "user"  # The provider of whatever a script or notebook registers.
-
-hookimpl = pluggy.HookimplMarker("oprack")
 
 
 class PackWarning(UserWarning):
@@ -31,7 +23,7 @@ class Problem(NamedTuple):
 
 
 class Pack:
-    """One entry point of the group `oprack`. It is also the pluggy plugin that speaks for that pack."""
+    """One entry point of the group `oprack`."""
 
     def __init__(self, name: str, package: str, folder: str | None, distribution: str = "", version: str = "") -> None:
         self.name = name
@@ -43,10 +35,6 @@ class Pack:
         self.is_usable = folder is not None
         self.index: dict[str, Any] | None = None
         self.problems: list[Problem] = []
-
-    def __dir__(self) -> list[str]:
-        """pluggy inspects every name that this lists, which would be most of a pack's cost at import."""
-        return ["oprack_index", "oprack_modules"]
 
     def report(self, cause: str, remedy: str) -> None:
         problem = Problem(cause, remedy)
@@ -65,6 +53,8 @@ class Pack:
 
     def digest(self) -> str:
         """Return a checksum of the pack's Python files, by which an index tells that they have been edited."""
+        import zlib
+
         total, folders = 0, [""]
         for folder in folders:
             for entry in sorted(os.scandir(f"{self.folder}/{folder}"), key=lambda entry: entry.name):
@@ -86,92 +76,25 @@ class Pack:
                 yield prefix
             yield from (f"{prefix}.{file[:-3]}" for file in sorted(files) if file.endswith(".py") and file[0] != "_")
 
-    @hookimpl
-    def oprack_index(self, register: Callable[[Pack, dict[str, Any] | None], None]) -> None:
-        from oprack._registry.index_file import read_index
+    @property
+    def has_index(self) -> bool:
+        return self.folder is not None and exists(os.path.join(self.folder, INDEX_FILE))
 
+    def read_index(self) -> dict[str, Any] | None:
+        """Return the index, or None if it is absent or stale. One that is broken makes the pack unusable."""
         if self.folder is None:
             self.report(f"its package {self.package} cannot be found", self.reinstall)
-            return
+            return None
         try:
             index = read_index(os.path.join(self.folder, INDEX_FILE))
             if index and any(not f"{module}.".startswith(f"{self.package}.") for module in index["modules"]):
                 raise ValueError(f"it lists modules that are not in {self.package}")
             is_stale = index is not None and "digest" in index and index["digest"] != self.digest()
         except (OSError, ValueError) as error:
+            raise_if_signal(error)
             self.is_usable = False
             self.report(f"its index is unusable: {error}", f"{self.reindex}, or {self.reinstall}")
-            return
+            return None
         if is_stale:
             self.report("its index is stale, since its code was edited, so all of it is loaded now", self.reindex)
-        register(self, None if is_stale else index)
-
-    @hookimpl
-    def oprack_modules(self, register: Callable[[Pack, str], object]) -> None:
-        if self.is_usable:
-            for module in self.modules():
-                register(self, module)
-
-
-class Source:
-    """A module of a pack, imported when something that it provides is first needed."""
-
-    def __init__(self, pack: Pack, module: str, promised: dict[str, Any]) -> None:
-        self.pack = pack
-        self.module = module
-        self.promised = promised
-        self.loaded = False
-        self.failure: Problem | None = None
-        self.error: BaseException | None = None
-
-    def load(self) -> bool:
-        """Import the module, and say whether this call finished that. A failure is kept, not raised."""
-        try:
-            module = defer_signals(importlib.import_module, self.module)
-        except (Exception, SystemExit) as error:
-            raise_if_signal(error)
-            self.error, self.failure = error, self._explain(error)
-        else:
-            if getattr(module.__spec__, "_initializing", False):
-                return False  # The module itself is asking, half way through its import.
-        first, self.loaded = not self.loaded, True
-        return first
-
-    @property
-    def requires(self) -> list[str]:
-        """The optional libraries that its kernels name."""
-        rows = [row for row in self.promised.get("kernel", ()) if isinstance(row, dict)]
-        return sorted({name for row in rows for name in required_libraries(row)})
-
-    @property
-    def lacks_library(self) -> bool:
-        """Whether the module is only missing an optional library, which is no fault of the pack's."""
-        from oprack._registry.lookup import home_of
-
-        missing = (self.error.name or "") if isinstance(self.error, ModuleNotFoundError) else "oprack"
-        if missing in self.requires:
-            return True
-        return not missing.startswith("oprack") and home_of("pack", self.pack.name) is not None
-
-    def _explain(self, error: BaseException) -> Problem:
-        self.error = error
-        if isinstance(error, ModuleNotFoundError) and self.lacks_library:
-            remedy = "install it" if error.name in self.requires else f"pip install 'oprack[{self.pack.name}]'"
-            return Problem(f"{self.module} needs the library {error.name}", remedy)
-        cause = f"{self.module} failed to load: {type(error).__name__}: {error}"
-        if isinstance(error, ModuleNotFoundError) and not (error.name or "oprack").startswith(self.pack.package):
-            return Problem(cause, f"install what provides {error.name}, or {self.pack.reinstall}")
-        return Problem(cause, self.pack.reinstall)
-
-
-def required_libraries(conditions: dict[str, Any]) -> list[str]:
-    """Read a kernel's `requires`, such as "numba, scipy.sparse", as the names of top-level modules."""
-    return [name.partition(".")[0] for name in str(conditions.get("requires", "")).replace(",", " ").split()]
-
-
-def importing_module() -> str:
-    """Name the module whose top level is running, whichever helper functions stand between it and here."""
-    frame: Any = sys._getframe()
-    while frame is not None and frame.f_code.co_name != "<module>":
-        frame = frame.f_back
-    return frame.f_globals.get("__name__", "") if frame else ""
+        return None if is_stale else index

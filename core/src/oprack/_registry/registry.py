@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import itertools
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from oprack import errors
-from oprack._registry.index_file import entry_names
-from oprack._registry.packs import INDEX_FORMAT, USER, Pack, Source, importing_module
+from oprack._process.signals import defer_signals
+from oprack._registry.index_file import INDEX_FORMAT, entry_names
+from oprack._registry.lazy_module import LazyModule, importing_module
+from oprack._registry.packs import USER, Pack
 
 Key = tuple[str, str]  # A kind ("op", "kernel", "gradient", "name", "command", ...) and a name.
 
@@ -33,8 +36,9 @@ class Registry:
         self.listeners: list[Callable[[str, str], None]] = []  # Told the kind and name of what changed.
         self.watchers: list[Callable[[str, str, Any], None]] = []  # Told what is used: see `runtime.on_use`.
         self._by_package: dict[str, Pack] = {}
-        self._sources: dict[str, Source] = {}
-        self._tables: dict[str, dict[str, tuple[Source, ...]]] = {"op": {}}  # See `_promised`.
+        self._sources: dict[str, LazyModule] = {}
+        self._tables: dict[str, dict[str, tuple[LazyModule, ...]]] = {"op": {}}  # See `_promised`.
+        self._names: dict[str, list[str]] = {}  # See `_sorted_names`.
         self._entries: dict[Key, list[Entry]] = {}
         self._by_module: dict[str, list[tuple[Key, Entry]]] = {}
         self._serials = itertools.count()
@@ -53,13 +57,14 @@ class Registry:
     def add_index(self, pack: Pack, index: dict[str, Any]) -> None:
         pack.index = index
         for module, provided in index["modules"].items():
-            source = self._sources[module] = Source(pack, module, provided)
+            source = self._sources[module] = LazyModule(pack, module, provided)
             for kind, table in self._tables.items():
                 for name in _enter(table, source, kind):
                     if kind == "op" and table[name][0].pack is not pack:
                         self._report_clash(name, table[name][0].pack, pack)
+        self._names = {}
 
-    def _promised(self, kind: str) -> dict[str, tuple[Source, ...]]:
+    def _promised(self, kind: str) -> dict[str, tuple[LazyModule, ...]]:
         """Return the modules that promise each name. Most programs never ask for most kinds, so this is lazy."""
         table = self._tables.get(kind)
         if table is None:
@@ -69,13 +74,17 @@ class Registry:
             self._tables[kind] = table
         return table
 
-    def load_module(self, pack: Pack, module: str) -> Source:
-        source = self._sources.setdefault(module, Source(pack, module, {}))
+    def load_module(self, pack: Pack, module: str) -> LazyModule:
+        source = self._sources.setdefault(module, LazyModule(pack, module, {}))
         self._load(source)
         return source
 
-    def _load(self, source: Source) -> None:
-        if source.loaded or not source.load():
+    def _load(self, source: LazyModule) -> None:
+        if not source.loaded:
+            defer_signals(self._import, source)  # Many libraries cannot be imported again once they were interrupted.
+
+    def _import(self, source: LazyModule) -> None:
+        if not source.load():
             return
         pack = source.pack
         if source.failure:
@@ -111,7 +120,7 @@ class Registry:
                         f"rename one, or add a kernel with oprack.pack.extend({name!r})"
                     )
                 self._report_clash(name, self.packs[owner], pack)
-        kept = [old for old in self._entries.get(key, []) if (old.provider, old.slot) != (entry.provider, slot)]
+        kept = [old for old in self._entries.get(key, ()) if old.slot != slot or old.provider != entry.provider]
         self._entries[key] = [*kept, entry]
         if pack:
             self._by_module.setdefault(module, []).append((key, entry))
@@ -135,6 +144,8 @@ class Registry:
                 self._announce(key)
 
     def _announce(self, key: Key) -> None:
+        if key[1] not in self._tables.get(key[0], ()):
+            self._names = {}
         for listener in self.listeners:
             listener(*key)
 
@@ -153,7 +164,7 @@ class Registry:
         """Return the values that are registered by now."""
         return [entry.value for entry in self._entries.get((kind, name), ())]
 
-    def failures(self, kind: str, name: str) -> list[Source]:
+    def failures(self, kind: str, name: str) -> list[LazyModule]:
         """Return the modules that promised this and failed to load."""
         return [source for source in self._promised(kind).get(name, ()) if source.failure]
 
@@ -163,8 +174,19 @@ class Registry:
 
     def names(self, kind: str) -> list[str]:
         """List what is promised or registered, without loading anything."""
-        registered = [key[1] for key, entries in list(self._entries.items()) if entries and key[0] == kind]
-        return sorted({*self._promised(kind), *registered})
+        return list(self._sorted_names(kind))
+
+    def names_under(self, kind: str, prefix: str) -> list[str]:
+        """List those of the names that start with a prefix."""
+        names = self._sorted_names(kind)
+        return names[bisect_left(names, prefix) : bisect_left(names, prefix + "\U0010ffff")]
+
+    def _sorted_names(self, kind: str) -> list[str]:
+        cache = self._names  # If another thread replaces it meanwhile, what is out of date goes into the old one.
+        if kind not in cache:
+            registered = [key[1] for key, entries in list(self._entries.items()) if entries and key[0] == kind]
+            cache[kind] = sorted({*self._promised(kind), *registered})
+        return cache[kind]
 
     # Describing
 
@@ -184,11 +206,11 @@ class Registry:
         return (module for module in list(self._by_module) if self._pack_of(module) is pack)
 
 
-def _enter(table: dict[str, tuple[Source, ...]], source: Source, kind: str) -> set[str]:
+def _enter(table: dict[str, tuple[LazyModule, ...]], source: LazyModule, kind: str) -> set[str]:
     """Add what a module promises to a table, and return the names that others promise too."""
     if kind not in source.promised:
         return set()
-    names: dict[str, tuple[Source, ...]] = dict.fromkeys(entry_names(source.promised[kind]), (source,))
+    names: dict[str, tuple[LazyModule, ...]] = dict.fromkeys(entry_names(source.promised[kind]), (source,))
     shared = names.keys() & table.keys()
     names.update({name: (*table[name], source) for name in shared})
     table.update(names)
