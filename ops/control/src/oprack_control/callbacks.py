@@ -10,7 +10,7 @@ import oprack
 from oprack import DType, Tensor, errors, raw_ops
 from oprack.pack import Array, Checked, Trait, box, define, export, require
 from oprack.pack.runtime import adopt, array_of
-from oprack_control.flow import active_tracer
+from oprack.pack.staging import is_tracing
 
 Function = Callable[..., Any]
 
@@ -150,7 +150,7 @@ def py_function(func: Any = None, inp: Any = None, Tout: Any = None, name: str |
     """
 
     def run(function: Function, inputs: list[Any], dtypes: list[DType]) -> list[Tensor]:
-        if active_tracer():
+        if is_tracing():
             return Taped(function, dtypes).as_op(inputs)[:-1]
         return call_back(function, [oprack.convert_to_tensor(x) for x in inputs], dtypes)
 

@@ -10,6 +10,7 @@ from oprack import DType, IndexedSlices, Tensor, TensorShape, raw_ops
 from oprack.pack import export, slice_arguments
 from oprack.pack.api import cast, sizes
 from oprack.pack.runtime import BaseVariable, SymbolicTensor, unobserved, variable_accessed
+from oprack.pack.staging import initializing
 from oprack.pack.tracking import VARIABLE, Trackable
 from oprack_state.creators import Creatable, VariableAggregation, VariableSynchronization
 
@@ -76,7 +77,7 @@ class Variable(BaseVariable, Trackable, metaclass=Creatable):
             raise ValueError("a Variable needs an initial_value")
         if constraint is not None and not callable(constraint):
             raise ValueError(f"constraint must be a function, not {constraint!r}")
-        with unobserved():  # Also inside a traced function, a variable gets its value once, and now.
+        with initializing():  # Also inside a traced function, a variable gets its value once, and now.
             value = _initial_tensor(initial_value, dtype)
             declared = value.shape if shape is None else TensorShape(shape)
             if not declared.is_compatible_with(value.shape):
@@ -238,11 +239,5 @@ def _restore(value: Tensor, trainable: bool, name: str, constraint: Any, shape: 
 def _initial_tensor(initial_value: Any, dtype: Any) -> Tensor:
     value = initial_value() if callable(initial_value) else initial_value
     if isinstance(value, SymbolicTensor) and not value.device:  # One on a device has values there.
-        known = value.known_value()
-        if known is None:
-            raise ValueError(
-                "initial_value is computed by the function being traced, so it has no value yet; "
-                "pass a function that computes it, as in Variable(lambda: ...)"
-            )
-        value = oprack.constant(known, value.dtype)
+        value = raw_ops.Identity(input=value)  # Inside `initializing`, an op computes the traced tensors that it takes.
     return oprack.convert_to_tensor(value, dtype)

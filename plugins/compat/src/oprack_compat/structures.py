@@ -5,7 +5,7 @@ from typing import Any
 import oprack
 from oprack import IndexedSlices, Tensor
 from oprack.pack.api import public
-from oprack.pack.runtime import BaseVariable, SymbolicTensor
+from oprack.pack.runtime import BaseVariable
 from oprack.pack.structure import is_composite
 
 
@@ -16,12 +16,6 @@ def is_tensor(x: Any) -> bool:
     if isinstance(x, Tensor | BaseVariable | IndexedSlices) or hasattr(kind, "__tf_tensor__"):
         return True
     return hasattr(kind, "shape") and hasattr(kind, "dtype") and is_composite(x)
-
-
-@public()
-def executing_eagerly() -> bool:
-    """Say whether ops run at once, as they do except while `function` traces."""
-    return not isinstance(oprack.raw_ops.StopGradient(input=0), SymbolicTensor)
 
 
 @public("experimental.dlpack")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import inspect
+import os
 import threading
 import weakref
 from collections import OrderedDict
@@ -11,16 +11,23 @@ from collections.abc import Callable, Hashable, Sequence
 from types import MethodType
 from typing import Any
 
-from oprack import IndexedSlices, Tensor
-from oprack.pack import export
-from oprack.pack.runtime import flatten, map_leaves
-from oprack_graph.frontend.arguments import SlicesSpec, as_spec, conform, key_of
-from oprack_graph.frontend.spec import TensorSpec
-from oprack_graph.frontend.structure import join, split
-from oprack_graph.frontend.tensor import shape_of
-from oprack_graph.frontend.tracer import Tracer
+from oprack import Tensor, errors
+from oprack.pack import export, structure
+from oprack.pack.process import raise_if_signal
+from oprack.pack.staging import converted, is_tracing
+from oprack.pack.structure import TypeSpec
+from oprack.pack.tracking import Trackable
+from oprack_graph.frontend.arguments import Parameters, Pattern, key_of
+from oprack_graph.frontend.concrete import ConcreteFunction
 
 MAX_TRACES = 128  # For each function. The least recently used one goes first.
+
+_runs_eagerly = False
+
+# A lock for each trace that is being made, so that only the callers who need that one wait.
+_in_progress: dict[tuple[_Traces, Hashable], threading.RLock] = {}
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_in_progress.clear)
 
 
 @export("function")
@@ -30,190 +37,204 @@ def function(
     autograph: bool = True,
     jit_compile: bool | None = None,
     reduce_retracing: bool = False,
+    experimental_implements: Any = None,
+    experimental_autograph_options: Any = None,
+    experimental_attributes: Any = None,
+    experimental_relax_shapes: bool | None = None,
+    experimental_compile: bool | None = None,
+    experimental_follow_type_hints: bool | None = None,
 ) -> Any:
     """Decorate a function or a method, so that it is traced into a graph and runs as one.
 
     It is traced for each combination of tensor types and shapes and of other arguments' values; with an
-    `input_signature` of `TensorSpec`s, once. Python's `if` and `while` run while tracing: for tensors, use `cond` and
-    `while_loop`. The other options are TensorFlow's, and change nothing.
+    `input_signature` of specs, once. With `reduce_retracing` (or `experimental_relax_shapes`), a call that differs from
+    an earlier one only in sizes is traced with those sizes unknown. With `autograph`, Python's `if`, `while` and `for`
+    on tensors become part of the graph. The other options change nothing: every graph is compiled.
     """
+    relaxes = bool(reduce_retracing or experimental_relax_shapes)
     if func is None:
-        return functools.partial(function, input_signature=input_signature)
-    return Function(func, input_signature)
+        return functools.partial(Function, input_signature=input_signature, autograph=autograph, relaxes=relaxes)
+    return Function(func, input_signature, autograph, relaxes)
 
 
-class _Parameters:
-    """Gives each call's arguments one form: a value for each parameter, in order."""
-
-    def __init__(self, python_function: Callable[..., Any]) -> None:
-        try:
-            self.signature = inspect.signature(python_function)
-        except ValueError:
-            self.signature = inspect.signature(lambda *args, **kwargs: None)
-        self.names = list(self.signature.parameters)
-        is_plain = all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in self.signature.parameters.values())
-        self.positional = len(self.names) if is_plain else -1
-
-    def values(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
-        if len(args) == self.positional and not kwargs:
-            return args
-        bound = self.signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        return tuple(bound.arguments.values())
-
-    def bound(self, values: Sequence[Any]) -> inspect.BoundArguments:
-        return inspect.BoundArguments(self.signature, OrderedDict(zip(self.names, values)))
+@export("config.run_functions_eagerly")
+@export("config.experimental_run_functions_eagerly")
+def run_functions_eagerly(run_eagerly: bool) -> None:
+    """Make every `function` call its Python code rather than a graph, for debugging; or undo that."""
+    global _runs_eagerly
+    _runs_eagerly = bool(run_eagerly)
 
 
-class ConcreteFunction:
-    """One trace. `graph_function` takes the tensors among the arguments, and returns those among the results."""
-
-    def __init__(self, python_function: Callable[..., Any], parameters: _Parameters, values: Sequence[Any]) -> None:
-        self.name = getattr(python_function, "__name__", type(python_function).__name__)
-        self._parameters = parameters
-        self._specs = [map_leaves(functools.partial(_named_spec, name), v) for name, v in zip(parameters.names, values)]
-        with Tracer(self.name).tracing() as tracer:
-            inputs: list[Tensor] = []
-
-            def stand_in(leaf: Any) -> Any:
-                if isinstance(leaf, SlicesSpec):
-                    return IndexedSlices(*map(stand_in, leaf.parts))
-                if not isinstance(leaf, TensorSpec):
-                    return leaf
-                inputs.append(tracer.parameter(leaf.dtype, shape_of(leaf), leaf.name or ""))  # type: ignore[arg-type]
-                return inputs[-1]
-
-            bound = parameters.bound(map_leaves(stand_in, self._specs))
-            self._form, results = split(python_function(*bound.args, **bound.kwargs))
-            outputs = [tracer.value_of(tensor) for tensor in results]
-        self.graph_function = tracer.function(inputs, outputs)
-        self._captures = tracer.captures  # Tensors of an enclosing trace, which are its last inputs.
-
-    @property
-    def structured_input_signature(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        bound = self._parameters.bound(self._specs)
-        return bound.args, bound.kwargs
-
-    @property
-    def structured_outputs(self) -> Any:
-        specs = iter([TensorSpec(value.shape, value.dtype) for value in self.graph_function.outputs])
-        return map_leaves(lambda n: n and (next(specs) if n == 1 else tuple(next(specs) for _ in range(n))), self._form)
-
-    @property
-    def variables(self) -> tuple[Any, ...]:
-        return tuple(self.graph_function.variables)
-
-    @property
-    def trainable_variables(self) -> tuple[Any, ...]:
-        return tuple(variable for variable in self.variables if variable.trainable)
-
-    @property
-    def has_effects(self) -> bool:
-        return self.graph_function.has_effects
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Arguments that were not tensors in the trace may be left out."""
-        parameters = self._parameters
-        tensors: list[Tensor] = []
-        if len(args) == parameters.positional and not kwargs:
-            given: dict[str, Any] = dict(zip(parameters.names, args))
-        else:
-            given = parameters.signature.bind_partial(*args, **kwargs).arguments
-        for name, specs in zip(parameters.names, self._specs):
-            if name in given:
-                conform(specs, given[name], f"{self.name}: {name}", tensors)
-            elif any(isinstance(leaf, TensorSpec | SlicesSpec) for leaf in flatten(specs)):
-                default = parameters.signature.parameters[name].default
-                if default is inspect.Parameter.empty:
-                    raise TypeError(f"{self.name}: the argument {name} is missing")
-                conform(specs, default, f"{self.name}: {name}", tensors)
-        return self._call_flat(tensors)
-
-    def _call_flat(self, tensors: list[Tensor]) -> Any:
-        return join(self._form, self.graph_function.run(tensors + self._captures))
-
-    def __repr__(self) -> str:
-        return f"<concrete function {self.name}{self.structured_input_signature[0]}>"
-
-
-def _named_spec(name: str, leaf: Any) -> Any:
-    spec = as_spec(leaf)
-    return TensorSpec.from_spec(spec, spec.name or name) if isinstance(spec, TensorSpec) else spec
+@export("config.functions_run_eagerly")
+@export("config.experimental_functions_run_eagerly")
+def functions_run_eagerly() -> bool:
+    """Return what `run_functions_eagerly` set."""
+    return _runs_eagerly
 
 
 class _Traces:
     """A function's cache. Each instance has its own for a method."""
 
     def __init__(self, python_function: Callable[..., Any]) -> None:
-        self.parameters = _Parameters(python_function)
+        self.parameters = Parameters(python_function)
         self.by_key: OrderedDict[Hashable, ConcreteFunction] = OrderedDict()
-        self.lock = threading.RLock()
         self.count = 0
 
+    def find(self, key: Hashable) -> ConcreteFunction | None:
+        try:
+            self.by_key.move_to_end(key)
+            return self.by_key[key]
+        except KeyError:
+            return None
 
-class Function:
-    def __init__(self, python_function: Callable[..., Any], input_signature: Sequence[Any] | None = None) -> None:
+    def add(self, key: Hashable, trace: ConcreteFunction) -> None:
+        if not trace._captures:  # With them, it is good only inside the trace that they belong to.
+            self.by_key[key] = trace
+        if len(self.by_key) > MAX_TRACES:
+            self.by_key.popitem(last=False)
+
+    def all(self) -> list[ConcreteFunction]:
+        # The plain dict's view is copied in one step, in the order of tracing, whatever other threads call meanwhile.
+        return list(dict.fromkeys(list(dict.values(self.by_key))))
+
+
+class Function(Trackable):
+    """What `function` returns."""
+
+    def __init__(
+        self,
+        python_function: Callable[..., Any],
+        input_signature: Sequence[Any] | None = None,
+        autograph: bool = True,
+        relaxes: bool = False,
+    ) -> None:
         if not callable(python_function):
             raise TypeError(f"function takes a callable, not {python_function!r}")
         if input_signature is not None and not (
-            isinstance(input_signature, list | tuple) and all(type(x) is TensorSpec for x in flatten(input_signature))
+            isinstance(input_signature, list | tuple)
+            and all(leaf is None or isinstance(leaf, TypeSpec) for leaf in structure.leaves(input_signature))
         ):
             raise TypeError(f"input_signature must be a list of TensorSpecs, or of nests of them: {input_signature!r}")
         functools.update_wrapper(self, python_function, updated=())
         self.python_function = python_function
         self.input_signature = None if input_signature is None else tuple(input_signature)
+        self._name: str = getattr(python_function, "__name__", type(python_function).__name__)
+        self._autograph = autograph
+        self._relaxes = relaxes
         self._traces = _Traces(python_function)
         self._of_instances: dict[int, _Traces] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if _runs_eagerly and not is_tracing():
+            return self._call_eagerly(args, kwargs)
+        traces = self._traces
         if self.input_signature is not None:
-            return self._trace_for(None, ())(*args, **kwargs)
+            if (trace := traces.by_key.get(None)) is not None:
+                return trace._call_flat(trace._conform(args, kwargs))
+            patterns = self._declared()
+            tensors = self._conform(patterns, args, kwargs)
+            return self._trace_for(None, patterns, tensors)._call_flat(tensors)
+        values = traces.parameters.values(args, kwargs)
+        tensors = []
+        key = tuple([key_of(value, tensors) for value in values])
+        for tensor in tensors:
+            if tensor is None:
+                raise TypeError("a TensorSpec is for get_concrete_function and input_signature; a call needs a tensor")
+        return (traces.find(key) or self._trace_for(key, self._patterns(values), tensors))._call_flat(tensors)
+
+    def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
+        """Return the trace for these arguments, in which a spec may stand for a tensor."""
+        if self.input_signature is not None:
+            return self._traces.find(None) or self._trace_for(None, self._declared(), None)
         values = self._traces.parameters.values(args, kwargs)
         tensors: list[Any] = []
         key = tuple([key_of(value, tensors) for value in values])
-        for tensor in tensors:
-            if type(tensor) is TensorSpec:
-                raise TypeError("a TensorSpec is for get_concrete_function and input_signature; a call needs a tensor")
-        return self._trace_for(key, values)._call_flat(tensors)
-
-    def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
-        """Return the trace for these arguments, in which a `TensorSpec` may stand for a tensor."""
-        if self.input_signature is not None:
-            return self._trace_for(None, ())
-        values = self._traces.parameters.values(args, kwargs)
-        return self._trace_for(tuple([key_of(value, []) for value in values]), values)
+        arguments = None if any(tensor is None for tensor in tensors) else tensors
+        return self._traces.find(key) or self._trace_for(key, self._patterns(values), arguments, is_call=False)
 
     @property
     def concrete_functions(self) -> list[ConcreteFunction]:
         """The traces that it has now."""
-        return list(self._traces.by_key.values())
+        return self._traces.all()
 
     def experimental_get_tracing_count(self) -> int:
+        """Return for how many kinds of arguments it has been traced."""
         return self._traces.count
 
-    def _trace_for(self, key: Hashable, values: Sequence[Any]) -> ConcreteFunction:
-        traces = self._traces
-        try:
-            traces.by_key.move_to_end(key)
-            return traces.by_key[key]
-        except KeyError:
-            pass
-        with traces.lock:
-            trace = traces.by_key.get(key)
-            if trace is None:
-                trace = ConcreteFunction(self.python_function, traces.parameters, self._declared() or values)
-                traces.count += 1
-                if not trace._captures:  # With them, it is good only inside the trace that they belong to.
-                    traces.by_key[key] = trace
-                if len(traces.by_key) > MAX_TRACES:
-                    traces.by_key.popitem(last=False)
-            return trace
+    def pretty_printed_concrete_signatures(self, verbose: bool = True) -> str:
+        """Describe the arguments and the result of each trace."""
+        return "\n\n".join(trace.pretty_printed_signature(verbose) for trace in self.concrete_functions)
 
-    def _declared(self) -> Sequence[Any]:
+    def _patterns(self, values: Sequence[Any]) -> list[Pattern]:
+        return list(map(Pattern.of, values, self._traces.parameters.names))
+
+    def _declared(self) -> list[Pattern]:
         try:
-            return () if self.input_signature is None else self._traces.parameters.values(self.input_signature, {})
+            return self._patterns(self._traces.parameters.values(self.input_signature or (), {}))
         except TypeError as error:
             raise TypeError(f"input_signature does not fit {self.python_function!r}: {error}") from None
+
+    def _conform(self, patterns: Sequence[Pattern], args: Sequence[Any], kwargs: dict[str, Any]) -> list[Tensor]:
+        parameters = self._traces.parameters
+        tensors: list[Tensor] = []
+        for name, pattern, value in zip(parameters.names, patterns, parameters.values(args, kwargs)):
+            pattern.conform(value, f"{self._name}: {name}", tensors)
+        return tensors
+
+    def _call_eagerly(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        if self.input_signature is None:
+            return self.python_function(*args, **kwargs)
+        patterns = self._declared()
+        tensors = iter(self._conform(patterns, args, kwargs))
+
+        def fill(leaf: Any) -> Any:
+            is_input = isinstance(leaf, TypeSpec)
+            return leaf.from_components([next(tensors) for _ in leaf.component_specs]) if is_input else leaf
+
+        bound = self._traces.parameters.bound([p.treedef.unflatten(map(fill, p.leaves)) for p in patterns])
+        return self.python_function(*bound.args, **bound.kwargs)
+
+    def _trace_for(
+        self, key: Hashable, patterns: list[Pattern], arguments: Sequence[Tensor] | None, is_call: bool = True
+    ) -> ConcreteFunction:
+        """Fill the cache for a key, and return the trace that this call runs."""
+        traces = self._traces
+        with _in_progress.setdefault((traces, key), threading.RLock()):
+            try:
+                if (trace := traces.find(key)) is not None:
+                    return trace
+                relaxed = self._relaxed(patterns, arguments) if self._relaxes and is_call else None
+                first = trace = relaxed or self._trace(patterns, arguments)
+                if first._made_variables and first not in traces.all():
+                    # Code that makes variables takes another path from then on, and what it did besides must not recur.
+                    traces.count -= 1
+                    trace = self._trace(first._patterns, arguments)
+                traces.add(key, trace)
+            finally:
+                _in_progress.pop((traces, key), None)
+        does_more = len(first.graph_function.nodes) != len(trace.graph_function.nodes) and not trace._made_variables
+        return first if does_more and is_call and arguments is not None else trace
+
+    def _trace(self, patterns: Sequence[Pattern], arguments: Sequence[Tensor] | None) -> ConcreteFunction:
+        code = converted(self.python_function) if self._autograph else self.python_function
+        trace = ConcreteFunction(self._name, code, self._traces.parameters, patterns, arguments)
+        self._traces.count += 1
+        return trace
+
+    def _relaxed(self, patterns: list[Pattern], arguments: Sequence[Tensor] | None) -> ConcreteFunction | None:
+        """Return a trace that also covers the earlier calls that differ from this one only in sizes, if any do."""
+        family, widest = [pattern.family() for pattern in patterns], patterns
+        for trace in reversed(self._traces.all()):
+            if [pattern.family() for pattern in trace._patterns] == family:
+                if all(map(Pattern.covers, trace._patterns, patterns)):
+                    return trace
+                widened = [wider for wider in map(Pattern.widened, widest, trace._patterns) if wider]
+                widest = widened if len(widened) == len(patterns) else widest
+        try:
+            return None if widest is patterns else self._trace(widest, arguments)
+        except (TypeError, ValueError, errors.InvalidArgumentError) as error:
+            raise_if_signal(error)
+            return None  # The code may need the sizes. If the fault is another, the exact trace raises it again.
 
     def __get__(self, instance: Any, owner: Any = None) -> Function:
         if instance is None or isinstance(self.python_function, MethodType):

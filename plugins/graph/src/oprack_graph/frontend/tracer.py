@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
-from typing import Any, Self
+from typing import Self
 
 from oprack import DType, Tensor, errors
 from oprack.pack import Trait
-from oprack.pack.runtime import BaseVariable, Call, Interceptor, Placement, invoke, unobserved
+from oprack.pack.runtime import BaseVariable, Call, Placement, invoke, unobserved
+from oprack.pack.staging import Tracing
 from oprack_graph.flow import is_flow, with_functions
 from oprack_graph.frontend.samples import SIZES, infer
 from oprack_graph.frontend.tensor import TracedTensor, is_constant, shape_of, variable_of
@@ -20,7 +21,7 @@ from oprack_graph.shapes import merged
 from oprack_graph.traits import DEFERRED, has
 
 
-class Tracer(Interceptor):
+class Tracer(Tracing):
     """Tensors of an enclosing trace become `captures`: further inputs, which the caller passes.
 
     With `captures_all`, so do the eager tensors that a gradient could reach, for tapes outside to see.
@@ -125,18 +126,6 @@ class Tracer(Interceptor):
 
         self._next_name = name
         return invoke(FlowCall(call.op, call.attrs) if is_flow(call) else call, inputs)
-
-    # The control pack looks for these two among the interceptors.
-
-    def stage_cond(self, predicate: Tensor, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) -> Any:
-        from oprack_graph.frontend.control import stage_cond
-
-        return stage_cond(self, predicate, true_fn, false_fn)
-
-    def stage_loop(self, test: Callable[..., Any], step: Callable[..., Any], state: Sequence[Tensor]) -> Any:
-        from oprack_graph.frontend.control import stage_loop
-
-        return stage_loop(self, test, step, state)
 
 
 def is_differentiable(dtype: DType) -> bool:

@@ -1,0 +1,1 @@
+"""What packs implement for each other."""
