@@ -149,7 +149,8 @@ def verdict(tensorflow: Any, case: Case, mode: str, verbose: bool) -> str:
         return "we accept what TensorFlow refuses"
     if len(ours) != len(theirs):
         return f"{len(ours)} results, but TensorFlow has {len(theirs)}"
-    return next(filter(None, map(partial(difference, case, mode), ours, theirs)), "agrees")
+    differences = enumerate(map(partial(difference, case, mode), ours, theirs))
+    return next((f"result {place}: {text}" for place, text in differences if text), "agrees")
 
 
 def cases(areas: list[str] | None, words: list[str]) -> Iterator[tuple[str, str, Case]]:

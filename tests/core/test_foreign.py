@@ -9,6 +9,8 @@ import oprack as tf
 class Weight:
     """Wraps a variable, as Keras does."""
 
+    is_tensor_like = True
+
     def __init__(self, value):
         self.value = tf.Variable(value)
 

@@ -29,6 +29,12 @@ test_concat_v2 = check_op(
     sample(values=[1, 2], axis=0).raises(InvalidArgumentError, "scalars"),
     reference=lambda values, axis: np.concatenate(values, int(axis)),
 )
+test_parallel_concat = check_op(
+    "ParallelConcat",
+    sample(values=[X[:1], X[1:]], shape=[2, 6]).gives(X),
+    sample(values=[X, X], shape=[4, 6]).raises(InvalidArgumentError, "one row"),
+    sample(values=[X[:1], X[1:]], shape=[3, 6]).raises(InvalidArgumentError, "shape"),
+)
 test_concat_offset = check_op(
     "ConcatOffset",
     sample(concat_dim=-1, shape=[[2, 3], [2, 4], [2, 1]]).gives([[0, 0], [0, 3], [0, 7]]),

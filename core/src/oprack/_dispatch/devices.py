@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _NAME = re.compile(r"(?:.*/)?(?:device:|physical_device:)?([A-Za-z]\w*)(?::(\d{1,9}))?", re.A)
 
 logical_counts: dict[str, int] = {}  # By device type, where it was set.
+hidden: set[str] = set()  # Device types.
 is_soft = True
 _is_logged = False
 
@@ -28,7 +29,8 @@ def device_types() -> list[str]:
 
 
 def logical_devices() -> list[str]:
-    return [f"{kind}:{index}" for kind in device_types() for index in range(logical_counts.get(kind, 1))]
+    kinds = [kind for kind in device_types() if kind == CPU or kind not in hidden]
+    return [f"{kind}:{index}" for kind in kinds for index in range(logical_counts.get(kind, 1))]
 
 
 def find_device(device: Any, soft: bool = False) -> str:
@@ -39,7 +41,7 @@ def find_device(device: Any, soft: bool = False) -> str:
     match, present = _NAME.fullmatch(text), logical_devices()
     name = f"{match[1].upper()}:{int(match[2] or 0)}" if match else ""
     if name not in present:
-        if soft and is_soft and name.startswith("GPU:") and "GPU" not in device_types():
+        if soft and is_soft and name.startswith("GPU:") and "GPU:0" not in present:
             return DEFAULT_DEVICE
         raise errors.NotFoundError(f"there is no device {text!r}; the devices are {', '.join(present)}")
     return name

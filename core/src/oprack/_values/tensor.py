@@ -25,10 +25,13 @@ DEVICE_PREFIX = "/job:localhost/replica:0/task:0/device:"
 
 
 class Tensor(Operand):
-    """An immutable array with a dtype. Make one with `oprack.constant`, or by calling an op."""
+    """An immutable array with a dtype. Make one with `oprack.constant`, or by calling an op.
+
+    Users may set attributes of their own on it.
+    """
 
     # There is no __init__, because calling one would be a tenth of a small op's time. See `wrap`.
-    __slots__ = ("__weakref__", "_data", "_id", "_pointer", "_spec", "assign")
+    __slots__ = ("__dict__", "__weakref__", "_data", "_id", "_pointer", "_spec")
     _data: Array | None  # None until `_array` is needed, in the small or string results of C kernels.
     _spec: Spec
     _pointer: Any  # The array's address for C, once a native kernel has needed it.
@@ -59,6 +62,15 @@ class Tensor(Operand):
     def device(self) -> str:
         """The full name of the device that it is on."""
         return DEVICE_PREFIX + self._spec.device
+
+    @property
+    def backing_device(self) -> str:
+        """Another name for `device`."""
+        return self.device
+
+    def cpu(self) -> Tensor:
+        """Return this tensor, whose memory is the host's already."""
+        return self
 
     def as_tensor(self) -> Tensor:
         return self

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from oprack._dispatch import devices as _devices
 from oprack._dispatch.devices import get_soft_device_placement, set_soft_device_placement
+from oprack._registry import exports as _exports
 from oprack.config import threading
 
 __all__ = [
@@ -15,10 +16,12 @@ __all__ = [
     "PhysicalDevice",
     "get_logical_device_configuration",
     "get_soft_device_placement",
+    "get_visible_devices",
     "list_logical_devices",
     "list_physical_devices",
     "set_logical_device_configuration",
     "set_soft_device_placement",
+    "set_visible_devices",
     "threading",
 ]
 
@@ -40,7 +43,11 @@ class LogicalDevice(NamedTuple):
 
 
 class LogicalDeviceConfiguration(NamedTuple):
-    """Asks for one logical device. There is nothing to choose yet, since all memory is the host's."""
+    """Asks for one logical device. The fields are for GPUs, and have no effect, since all memory is the host's."""
+
+    memory_limit: float | None = None
+    experimental_priority: int | None = None
+    experimental_device_ordinal: int | None = None
 
 
 def list_physical_devices(device_type: str | None = None) -> list[PhysicalDevice]:
@@ -53,6 +60,18 @@ def list_logical_devices(device_type: str | None = None) -> list[LogicalDevice]:
     """List the devices that `oprack.device` accepts."""
     devices = [LogicalDevice(f"/device:{name}", name.partition(":")[0]) for name in _devices.logical_devices()]
     return [device for device in devices if device_type in (None, device.device_type)]
+
+
+def get_visible_devices(device_type: str | None = None) -> list[PhysicalDevice]:
+    """List the physical devices that `set_visible_devices` has not hidden."""
+    return [device for device in list_physical_devices(device_type) if device.device_type not in _devices.hidden]
+
+
+def set_visible_devices(devices: PhysicalDevice | Sequence[PhysicalDevice], device_type: str | None = None) -> None:
+    """Hide all other devices, or all others of one type. The CPU stays usable even so."""
+    shown = set(map(_type_of, [devices] if isinstance(devices, PhysicalDevice) else devices))
+    concerned = {device.device_type for device in list_physical_devices(device_type)}
+    _devices.hidden = (_devices.hidden | concerned) - shown
 
 
 def set_logical_device_configuration(
@@ -76,3 +95,11 @@ def _type_of(device: PhysicalDevice) -> str:
     if device not in list_physical_devices():
         raise ValueError(f"{device!r} is not one of {list_physical_devices()}")
     return device.device_type
+
+
+def __getattr__(name: str) -> Any:
+    return _exports.resolve(f"config.{name}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_exports.children("config.")})

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from oprack import DType, Tensor, convert_to_tensor, float32, raw_ops
+from oprack import DType, Tensor, TensorShape, convert_to_tensor, float32, raw_ops
 from oprack._ops import cast
 from oprack._registry.overloads import overload
 from oprack._values.convert import first_operand, is_python
@@ -89,7 +89,7 @@ def known(value: Like) -> Any:
 def with_shape(x: Tensor, shape: Any) -> Tensor:
     """Tell a traced tensor what is proven of its shape, and return it."""
     if isinstance(x, SymbolicTensor) and x.shape.is_compatible_with(shape):
-        x.expect_shape(None if shape is None else tuple(shape))
+        x.expect_shape(None if TensorShape(shape).rank is None else tuple(shape))
     return x
 
 

@@ -178,3 +178,28 @@ def split_kernel(value: Array, axis: int, edges: Ints) -> list[Array]:
 @together(split, split_v).gradient("value")
 def split_gradient(grads: list[Tensor], axis: int) -> Tensor:
     return raw_ops.ConcatV2(values=grads, axis=axis) if len(grads) > 1 else grads[0]
+
+
+parallel_concat = define(
+    "ParallelConcat(values: N * T; shape: shape) -> output: T", "Joins tensors that each have one row, to give `shape`."
+)
+
+
+@parallel_concat.check
+def check_parallel_concat(values: list[Spec], shape: tuple[int | None, ...] | None) -> Checked:
+    require_alike("values", [value.shape for value in values])
+    row = values[0].shape
+    require(len(row) > 0 and row[0] == 1, f"values must each have one row, not the shape {list(row)}")
+    joined = (len(values), *row[1:])
+    require(shape is not None and tuple(shape) == joined, f"shape must be that of the result, {list(joined)}")
+    return Checked(joined)
+
+
+@parallel_concat.kernel(widen=False)
+def parallel_concat_kernel(values: list[Array]) -> Array:
+    return np.concatenate(values)
+
+
+@parallel_concat.gradient("values")
+def parallel_concat_gradient(grad: Tensor, N: int) -> list[Tensor]:
+    return raw_ops.Split(axis=0, value=grad, num_split=N)

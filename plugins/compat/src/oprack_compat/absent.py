@@ -6,6 +6,8 @@ from oprack.pack import provide
 
 
 def absent(names: str, advice: str) -> None:
+    """Make each of these names, and all below it that no pack has, raise an error with this advice."""
+
     def refuse(name: str) -> NoReturn:
         raise AttributeError(f"there is no oprack.{name}: {advice}")
 

@@ -6,14 +6,15 @@ import oprack
 from oprack import IndexedSlices, Tensor
 from oprack.pack.api import public
 from oprack.pack.runtime import BaseVariable
+from oprack.pack.staging import is_variable
 from oprack.pack.structure import is_composite
 
 
 @public()
 def is_tensor(x: Any) -> bool:
-    """Say whether this is a tensor of any kind, a variable, or an object with a `__tf_tensor__` method."""
+    """Say whether this is a tensor of any kind or a variable. Another library's class may set `is_tensor_like`."""
     kind = type(x)
-    if isinstance(x, Tensor | BaseVariable | IndexedSlices) or hasattr(kind, "__tf_tensor__"):
+    if isinstance(x, Tensor | BaseVariable | IndexedSlices) or is_variable(x) or getattr(kind, "is_tensor_like", False):
         return True
     return hasattr(kind, "shape") and hasattr(kind, "dtype") and is_composite(x)
 

@@ -121,6 +121,13 @@ class Profile:
 @contextmanager
 def span(name: str, /, **details: Any) -> Iterator[None]:
     """Name a block, or as a decorator a function, in each active trace. Its ops are recorded, whatever the thread."""
+    with detailed_span(name, details):
+        yield
+
+
+@contextmanager
+def detailed_span(name: str, details: dict[str, Any]) -> Iterator[None]:
+    """A span whose details may still change while it lasts."""
     observers = [profile._observer() for profile in tuple(_active)]
     joined = [observer.__enter__() for observer in observers if observer not in interceptors()]
     start = perf_counter_ns()

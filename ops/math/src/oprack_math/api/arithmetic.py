@@ -220,7 +220,9 @@ def polyval(coeffs: Sequence[Like], x: Like, name: Name = None) -> Tensor:
     if not isinstance(coeffs, list | tuple):
         raise ValueError(f"polyval: coeffs must be a list, not a {type(coeffs).__name__}")
     x, *terms = common(x, *coeffs)
-    total = terms[0] if terms else raw_ops.ZerosLike(x=x)
+    if len(terms) < 2:
+        return sum(terms, raw_ops.ZerosLike(x=x))
+    total = terms[0]
     for term in terms[1:]:
         total = total * x + term
     return total
