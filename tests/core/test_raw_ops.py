@@ -78,6 +78,24 @@ def test_python_values_keep_their_usual_type_in_the_output():
     assert grams.ngrams_splits.dtype is oprack.int32
 
 
+def test_the_default_type_serves_only_python_values_whose_usual_type_is_refused():
+    assert raw_ops.Real(input=[0.1 + 1j], Tout=oprack.float64).numpy().tolist() == [0.1]
+    assert raw_ops.Real(input=[0.5 + 1j]).dtype is oprack.float32
+    assert raw_ops.IRFFT(input=[1j, 2], fft_length=[2], Treal=oprack.float64).numpy().tolist() == [1, -1]
+    assert raw_ops.IRFFT(input=[1j, 2], fft_length=[2]).dtype is oprack.float32
+    with pytest.raises(errors.InvalidArgumentError, match="Real"):
+        raw_ops.Real(input=["a"])
+
+    types = oprack.pack.FLOATS
+    for name, allowed in (
+        ("Defaults", types.defaulting_to(oprack.float64)),
+        ("Prefers", types.preferring(oprack.float64)),
+    ):
+        define(f"{name}(x: T) -> y: T", T=allowed - oprack.float16).kernel(lambda x: x)
+    assert [raw_ops.Defaults(x=x).dtype.name for x in (1.5, 1)] == ["float32", "float64"]
+    assert [raw_ops.Prefers(x=x).dtype.name for x in (1.5, 1)] == ["float64", "float64"]
+
+
 def test_plans_tell_values_apart_that_python_calls_equal():
     op = define("Echo(value: static T; scale: float = 1.0, flag: bool = True) -> output: T")
     op.kernel(lambda value, scale: value if value.dtype == bool else value * scale)

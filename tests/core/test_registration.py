@@ -2,14 +2,17 @@
 
 import ast
 import json
+import shutil
 import sys
 import tomllib
+from pathlib import Path
 
+import numpy as np
+import pluggy
 import pytest
 from fresh import ROOT, python, run
 
 import oprack
-from oprack.pack.runtime import find_op
 
 PACKS = sorted(path.parent for top in ("ops", "kernels", "plugins") for path in ROOT.glob(f"{top}/*/pyproject.toml"))
 LOADED = "sorted(name for name in sys.modules if name.startswith('oprack_'))"
@@ -104,12 +107,27 @@ def test_the_core_imports_no_pack():
     assert not [name for name in imports_of(ROOT / "core") if name.startswith("oprack_")]
 
 
-@pytest.mark.parametrize("pack", [pack for pack in PACKS if pack.parent.name == "ops"], ids=lambda pack: pack.name)
-def test_op_packs_call_only_array_math_and_declared_packs(pack):
-    project = tomllib.loads((pack / "pyproject.toml").read_text())["project"]
-    declared = str([project["dependencies"], project.get("optional-dependencies")])
-    for path in (pack / "src").rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "raw_ops":
-                home = find_op(node.attr).provider
-                assert home in ("array", "math", pack.name) or home in declared, f"{path.name} calls {node.attr}"
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_our_packs_are_found_without_their_metadata(tmp_path, is_zipped):
+    site = tmp_path / "site"
+    for source in (ROOT / "core/src/oprack", ROOT / "ops/math/src/oprack_math"):
+        shutil.copytree(source, site / source.name, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
+    (site / "oprack_nn/__pycache__").mkdir(parents=True)  # What uninstalling a pack can leave.
+    for library in (np, pluggy):
+        for folder in Path(library.__file__).parents[1].glob(f"{library.__name__}*"):
+            (tmp_path / folder.name).symlink_to(folder)
+    path = [str(tmp_path), shutil.make_archive(site, "zip", site) if is_zipped else str(site)]
+    code = f"import sys; sys.path += {path}; import oprack as tf; "
+    code += "print(float(tf.constant(1.0) + 1), 'Relu' in dir(tf.raw_ops))"
+    assert run(sys.executable, "-I", "-S", "-B", "-W", "error", "-c", code).stdout == "2.0 False\n"
+
+
+def test_a_namespace_lists_what_is_exported_later():
+    python(
+        """
+        import oprack
+        assert "late" not in dir(oprack.nest)
+        oprack.pack.export("nest.late.value")(7)
+        assert "late" in dir(oprack.nest) and oprack.nest.late.value == 7
+        """
+    )

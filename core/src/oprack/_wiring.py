@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from oprack import _ops, _upcalls, raw_ops
 from oprack._dispatch.numpy_kernel import NumPyKernel
+from oprack._process import forks  # noqa: F401  # It must see every fork, from the first lazy import on.
 from oprack._process.signals import defer_signals
 from oprack._values.convert import like
 from oprack._values.subscripts import get_item

@@ -2,6 +2,7 @@
 
 import typing as _typing
 
+from oprack._process.signals import defer_signals as _defer_signals
 from oprack._registry.registry import registry as _registry
 
 
@@ -10,6 +11,10 @@ def __getattr__(name: str) -> _typing.Any:
         return __dir__()
     if name.startswith("__"):
         raise AttributeError(f"module 'oprack.raw_ops' has no attribute {name!r}")
+    return _defer_signals(_load, name)
+
+
+def _load(name: str) -> _typing.Any:
     from oprack._dispatch.wrapper import function_of
     from oprack._registry.lookup import find_op
 

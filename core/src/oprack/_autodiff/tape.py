@@ -13,6 +13,7 @@ from oprack import _ops, errors
 from oprack._autodiff.recorder import Record, Recorder, backpropagate, identify, prune
 from oprack._autodiff.values import dense, filled_like
 from oprack._dispatch.operands import unwrapped
+from oprack._process.signals import always_exits
 from oprack._structure import tree
 from oprack._values.convert import convert
 from oprack._values.dtypes import variant
@@ -21,6 +22,7 @@ from oprack._values.operand import Operand
 from oprack._values.tensor import BaseVariable, Tensor, adopt
 
 
+@always_exits
 class GradientTape:
     """Records the ops that this thread runs on watched tensors and trainable variables, to differentiate them.
 

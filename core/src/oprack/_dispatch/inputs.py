@@ -27,11 +27,16 @@ _RANKS: dict[type, int] = {np.ndarray: _ARRAY, int: _PYTHON, float: _PYTHON}
 
 
 def convert_inputs(
-    signature: Signature, values: Sequence[Any], attrs: dict[str, Any], borrowed: list[Array] | None
+    signature: Signature,
+    values: Sequence[Any],
+    attrs: dict[str, Any],
+    borrowed: list[Array] | None,
+    by_default: bool = False,
 ) -> list[Tensor | list[Tensor]]:
     """Return a tensor or a list of them for each input. `attrs` has the type attrs that the caller gave.
 
     If there is a `borrowed` list, tensors may share memory with arrays, and those arrays are added to it.
+    With `by_default`, Python numbers take the default of their type attr even if it allows their usual type.
     """
     converted = list(values)
     types = dict(attrs)
@@ -60,7 +65,7 @@ def convert_inputs(
                 dtype = types[name][at] if len(types.get(name, ())) == len(items) else None
             elif rank == _PYTHON and name not in types:
                 sharing = [items[at] for _, other, items, at in waiting if other.shares_type and other.type == name]
-                dtype = _type_for_python(sharing, signature.allowed(name))
+                dtype = _type_for_python(sharing, signature.allowed(name), by_default)
             else:  # An array keeps its dtype beside another array, so that a mismatch is reported.
                 dtype = None if rank == _ARRAY and name in by_arrays else types.get(name)
             may_borrow = borrowed is not None and rank == _ARRAY and not argument.static
@@ -92,25 +97,28 @@ def _items(value: Any) -> list[Any]:
     raise ArgumentTypeError(f"expected a list of tensors, not {reprlib.repr(value)}")
 
 
-def _type_for_python(values: Sequence[Any], allowed: TypeSet) -> DType:
-    tensors = [convert(value) for value in values]
-    usual = [tensor.dtype for tensor in tensors if tensor._spec.size] or [dtypes.float32]
+def _type_for_python(values: Sequence[Any], allowed: TypeSet, by_default: bool) -> DType:
+    """Choose the first type that is allowed and holds them all: their usual type, the default, or a fallback."""
+    usual = [tensor.dtype for tensor in map(convert, values) if tensor._spec.size]
     if dtypes.bool_ in usual:  # Only a tensor makes a number of a bool, so `axis=True` is refused.
         return dtypes.bool_
-    preferred = [allowed._default] if allowed._default else []
-    if not any(tensor._spec.size for tensor in tensors) and dtypes.float32 not in allowed:
-        preferred += allowed
-    for dtype in (*preferred, *usual, *_FALLBACKS):
-        if dtype in allowed:
-            if not preferred and all(other is dtype for other in usual):
-                return dtype
-            try:
-                for value in values:
-                    convert(value, dtype)
-            except errors.InvalidArgumentError:
-                continue
+    default = [allowed._default] if allowed._default else []
+    if not usual:  # Empty lists fit any type, and are usually float32.
+        order = [*default, dtypes.float32] if by_default or allowed._insists else [dtypes.float32, *default]
+        return next((dtype for dtype in (*order, *allowed) if dtype in allowed), dtypes.float32)
+    for dtype in (*(default if by_default or allowed._insists else ()), *usual, *default, *_FALLBACKS):
+        if dtype in allowed and (all(other is dtype for other in usual) or _all_fit(values, dtype)):
             return dtype
     return usual[0]
+
+
+def _all_fit(values: Sequence[Any], dtype: DType) -> bool:
+    try:
+        for value in values:
+            convert(value, dtype)
+    except errors.InvalidArgumentError:
+        return False
+    return True
 
 
 def infer_attrs(signature: Signature, inputs: Sequence[Any], attrs: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,11 @@ from oprack._dispatch.inputs import convert_inputs, infer_attrs
 from oprack._dispatch.interceptors import innermost, invoke
 from oprack._dispatch.keys import freeze, remember
 from oprack._dispatch.plan import Plan
+from oprack._process.signals import raise_if_signal
 from oprack._registry.lookup import find_op
 from oprack._registry.op import Op
 from oprack._registry.signature import REQUIRED
+from oprack._values.convert import is_python
 from oprack._values.dtypes import resource, variant
 from oprack._values.tensor import Array, Tensor, wrap
 
@@ -29,15 +32,35 @@ def dispatch(
     op: Op, key_of: Callable[..., Hashable], values: Sequence[Any], attr_values: Sequence[Any]
 ) -> tuple[Call, Sequence[Tensor]]:
     """Convert the arguments, find or make the plan, and return it with the flat outputs."""
-    signature = op.signature
     # A NumPy argument is only borrowed, unless something could keep it.
     borrowed: list[Array] | None = None if op.stateful or innermost.get() else []
+    try:
+        call, flat = _plan(op, key_of, values, attr_values, borrowed)
+    except errors.InvalidArgumentError as refusal:
+        call, flat = _plan_by_default(refusal, op, key_of, values, attr_values, borrowed)
+    if not borrowed:
+        return call, invoke(call, flat)
+    if not _HANDLES.isdisjoint(call.output_dtypes):  # A handle could hold on to the arrays.
+        return call, invoke(call, [_copy(tensor) for tensor in flat])
+    return call, [_detached(tensor, borrowed) for tensor in invoke(call, flat)]
+
+
+def _plan(
+    op: Op,
+    key_of: Callable[..., Hashable],
+    values: Sequence[Any],
+    attr_values: Sequence[Any],
+    borrowed: list[Array] | None,
+    by_default: bool = False,
+) -> tuple[Call, list[Tensor]]:
+    """Return the plan, or for symbolic inputs the call, with the flat inputs."""
+    signature = op.signature
     try:
         named_types = {}
         for attr, value in zip(signature.attrs, attr_values):
             if attr.kind == "type":
                 named_types[attr.name] = normalize_attr(signature, attr, value)
-        inputs = convert_inputs(signature, values, named_types, borrowed)
+        inputs = convert_inputs(signature, values, named_types, borrowed, by_default)
     except errors.OpError as error:
         reraise(op.name, error)
     flat = _flatten(inputs)
@@ -51,11 +74,26 @@ def dispatch(
             call = Plan(call, *describe_inputs(call, flat))  # type: ignore[misc]
             if key is not None:
                 remember(op._plans, key, call)
-    if not borrowed:
-        return call, invoke(call, flat)
-    if not _HANDLES.isdisjoint(call.output_dtypes):  # A handle could hold on to the arrays.
-        return call, invoke(call, [_copy(tensor) for tensor in flat])
-    return call, [_detached(tensor, borrowed) for tensor in invoke(call, flat)]
+    return call, flat
+
+
+def _plan_by_default(
+    refusal: errors.InvalidArgumentError,
+    op: Op,
+    key_of: Callable[..., Hashable],
+    values: Sequence[Any],
+    attr_values: Sequence[Any],
+    borrowed: list[Array] | None,
+) -> tuple[Call, list[Tensor]]:
+    """The check may refuse the usual type of Python numbers, as Real's does complex128 with its default float32."""
+    raise_if_signal(refusal)
+    try:
+        if any(allowed._default for allowed in op.signature.types.values()) and any(map(is_python, values)):
+            with suppress(errors.InvalidArgumentError):
+                return _plan(op, key_of, values, attr_values, borrowed, by_default=True)
+        raise refusal
+    finally:
+        del refusal  # This frame is in its traceback, and that cycle would keep the call's tensors alive.
 
 
 def make_call(op: str, inputs: Sequence[Tensor | Sequence[Tensor]], attrs: Mapping[str, Any]) -> Call:

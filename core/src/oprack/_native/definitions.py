@@ -36,7 +36,7 @@ def define_op(definition: NativeKernel, siblings: Sequence[NativeKernel], librar
         return  # The very same code was loaded again, and defining the op anew would drop its gradient.
     types = _types_of([definition] if definition.is_definition else siblings)
     for attr, (dtype, *_) in parse_types(text(row.preferred_types)).items():
-        types[attr] = types.get(attr, ANY).preferring(dtype)
+        types[attr] = types.get(attr, ANY).defaulting_to(dtype)
     op = _defined[library, name] = define(signature, text(row.doc), stateful=bool(row.flags & _STATEFUL), **types)
     op.stateful |= any(argument.type is resource for argument in (*op.signature.inputs, *op.signature.outputs))
     if any(output.type is resource for output in op.signature.outputs):

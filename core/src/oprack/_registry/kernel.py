@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from functools import cache
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from oprack._registry.lazy_module import required_libraries
@@ -38,8 +37,7 @@ class Kernel:
         self._conditions = {"types": types, "features": features, "device": self.device, "priority": priority}
 
     def register(self) -> None:
-        defaults = {"types": "", "features": "", "device": CPU, "priority": 0, "requires": ""}
-        stated = {key: value for key, value in self._conditions.items() if value != defaults[key]}
+        stated = _stated(*self._conditions.items())
         description = {"op": self.op, **stated} if stated else self.op
         entry = registry.add("kernel", self.op, self, description, (self.name, *self._conditions.values()))
         self.provider, self._serial = entry.provider, entry.serial
@@ -56,7 +54,10 @@ class Kernel:
     @property
     def _absent_library(self) -> str | None:
         """The first library that it requires and that is not installed."""
-        names = required_libraries(self._conditions)
+        if not (names := required_libraries(self._conditions)):
+            return None
+        from importlib.util import find_spec
+
         return next((name for name in names if not (sys.modules.get(name) or find_spec(name))), None)
 
     def prepare(self, plan: Plan) -> Callable[..., Any]:
@@ -68,6 +69,12 @@ class Kernel:
         if self.device != CPU:
             details.append(f"on {self.device}")
         return f"{self.provider} ({'; '.join(str(detail) for detail in details if detail)})"
+
+
+@cache  # A library has hundreds of kernels, with a few sets of conditions.
+def _stated(*conditions: tuple[str, object]) -> dict[str, object]:
+    defaults = {"types": "", "features": "", "device": CPU, "priority": 0, "requires": ""}
+    return {key: value for key, value in conditions if value != defaults[key]}
 
 
 def kernels_of(op: str) -> list[Kernel]:

@@ -188,16 +188,28 @@ class TypeSet:
     def __init__(self, members: DType | Iterable[DType], default: DType | None = None) -> None:
         self._members = frozenset([members] if isinstance(members, DType) else members)
         self._default = default
+        self._insists = True  # On the default, even for Python numbers whose usual type is in the set.
 
     def preferring(self, default: DType) -> TypeSet:
         """Return this set with the type that Python numbers take when no tensor decides."""
         return TypeSet(self, default)
 
+    def defaulting_to(self, default: DType) -> TypeSet:
+        """Return this set with the type that Python numbers take if the op refuses their usual one, as in an OpDef."""
+        result = TypeSet(self, default)
+        result._insists = False
+        return result
+
+    def _with(self, members: Iterable[DType]) -> TypeSet:
+        result = TypeSet(members, self._default)
+        result._insists = self._insists
+        return result
+
     def __or__(self, other: DType | Iterable[DType]) -> TypeSet:
-        return TypeSet(self._members | TypeSet(other)._members, self._default)
+        return self._with(self._members | TypeSet(other)._members)
 
     def __sub__(self, other: DType | Iterable[DType]) -> TypeSet:
-        return TypeSet(self._members - TypeSet(other)._members, self._default)
+        return self._with(self._members - TypeSet(other)._members)
 
     def __contains__(self, dtype: object) -> bool:
         return dtype in self._members

@@ -2,31 +2,41 @@
 
 from __future__ import annotations
 
+import _thread
 import codecs
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ContextDecorator
 
 from oprack import errors
+from oprack._process.signals import always_exits
 
 # Not a ContextVar, since kernels run in a context of their own.
-_state = threading.local()
+_state = _thread._local()
 
 
-@contextmanager
-def restrict_file_access(allows: Callable[[str, bool], bool]) -> Iterator[None]:
+@always_exits
+class _Restriction(ContextDecorator):
+    def __init__(self, allows: Callable[[str, bool], bool]) -> None:
+        self._allows = allows
+
+    def _recreate_cm(self) -> _Restriction:  # As a decorator, it makes one for each call.
+        return _Restriction(self._allows)
+
+    def __enter__(self) -> None:
+        _state.restrictions = (*getattr(_state, "restrictions", ()), self)
+
+    def __exit__(self, *exception: object) -> None:
+        _state.restrictions = tuple(each for each in getattr(_state, "restrictions", ()) if each is not self)
+
+
+def restrict_file_access(allows: Callable[[str, bool], bool]) -> AbstractContextManager[None]:
     """Let ops on this thread touch a file only if `allows(path, write)` is true, inside a `with` block."""
-    outer = getattr(_state, "rules", ())
-    _state.rules = (*outer, allows)
-    try:
-        yield
-    finally:
-        _state.rules = outer
+    return _Restriction(allows)
 
 
 def check_file_access(path: str, write: bool = False) -> None:
     """Raise `PermissionDeniedError` if the running model may not touch this file. Call it before opening one."""
-    if not all(allows(path, write) for allows in getattr(_state, "rules", ())):
+    if not all(each._allows(path, write) for each in getattr(_state, "restrictions", ())):
         raise errors.PermissionDeniedError(
             f"a model may not {'write' if write else 'read'} {path!r} unless its caller allows that when loading it"
         )

@@ -2,6 +2,6 @@
 
 from oprack._process.forks import fork_safe_lock
 from oprack._process.scope_var import ScopeVar
-from oprack._process.signals import always_exits, defer_signals, raise_if_signal
+from oprack._process.signals import always_exits, defer_signals, is_from_signal, raise_if_signal
 
-__all__ = ["ScopeVar", "always_exits", "defer_signals", "fork_safe_lock", "raise_if_signal"]
+__all__ = ["ScopeVar", "always_exits", "defer_signals", "fork_safe_lock", "is_from_signal", "raise_if_signal"]

@@ -3,12 +3,11 @@
 docs/runtime.md is the guide. Only the names in `__all__` are public.
 """
 
-from collections.abc import Callable, Iterable
-from itertools import islice
+from collections.abc import Callable
+from importlib import import_module
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from oprack._cli.calls import parse_argument, plan_call
 from oprack._dispatch.call import Backward, Call, Placement
 from oprack._dispatch.failures import reraise
 from oprack._dispatch.interceptors import Interceptor, interceptors, invoke, unobserved, variable_accessed
@@ -19,21 +18,23 @@ from oprack._dispatch.parameters import Slot
 from oprack._dispatch.plan import Plan
 from oprack._dispatch.selection import objection
 from oprack._dispatch.slow_path import make_call
+from oprack._process.signals import defer_signals
 from oprack._registry.exports import provide
 from oprack._registry.gradient import rules_of
-from oprack._registry.index_builder import build_index
 from oprack._registry.kernel import DeclinedError, Kernel, kernels_of
 from oprack._registry.lookup import find_op, home_of
 from oprack._registry.registry import registry as _registry
-from oprack._structure import tree
 from oprack._values.quiet import quiet_context
 from oprack._values.sizes import SymbolicSize, Undecided
 from oprack._values.spec import spec_of
 from oprack._values.tensor import Array, BaseVariable, SymbolicTensor, Tensor, adopt, view_of, wrap
-from oprack.pack._variables import VariableState
 
 if TYPE_CHECKING:
+    from oprack._cli.calls import parse_argument, plan_call
     from oprack._native.steps import NativeSteps
+    from oprack.pack._index_builder import build_index
+    from oprack.pack._nests import flatten, map_leaves, unflatten
+    from oprack.pack._variables import VariableState
 
 __all__ = [
     "Backward",
@@ -86,22 +87,6 @@ array_of: Callable[[Tensor], Array] = attrgetter("_array")  # The tensor's own a
 innermost_interceptor = _innermost.get  # The first of `interceptors()`, or None, fast enough to ask at each call.
 
 
-def flatten(nest: Any) -> list[Any]:
-    """Return a nest's leaves. `oprack.pack.structure` has more."""
-    return tree.leaves(nest)
-
-
-def unflatten(nest: Any, leaves: Iterable[Any]) -> Any:
-    """Return the first of `leaves` in the structure of `nest`."""
-    treedef = tree.flatten(nest)[1]
-    return treedef.unflatten(islice(leaves, treedef.num_leaves))
-
-
-def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
-    """Return the same structure with `function` applied to each leaf. Dicts are visited in order of key."""
-    return tree.map_structure(function, nest)
-
-
 def on_registration(listener: Callable[[str, str], None]) -> None:
     """Call `listener(kind, name)` whenever a kernel, or anything else, is registered or removed."""
     _registry.listeners.append(listener)
@@ -125,9 +110,18 @@ def rewrite(name: str, *ops: str, stage: int = 0) -> Callable[[_Rule], _Rule]:
     return register
 
 
-def __getattr__(name: str) -> Any:
-    if name != "NativeSteps":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from oprack._native.steps import NativeSteps  # It loads the C host, which NumPy kernels do without.
+# What a first op does without. `NativeSteps` also loads the C host, which NumPy kernels do not need.
+_LAZY = {
+    "NativeSteps": "oprack._native.steps",
+    "VariableState": "oprack.pack._variables",
+    "build_index": "oprack.pack._index_builder",
+    **dict.fromkeys(["flatten", "map_leaves", "unflatten"], "oprack.pack._nests"),
+    **dict.fromkeys(["parse_argument", "plan_call"], "oprack._cli.calls"),
+}
 
-    return NativeSteps
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(defer_signals(import_module, _LAZY[name]), name)
+    return value

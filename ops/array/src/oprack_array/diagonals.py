@@ -231,7 +231,7 @@ band_part = define(
     "MatrixBandPart(input: T, num_lower: static Tindex, num_upper: static Tindex) -> band: T",
     "Zeros all but some diagonals below and above the main one; a negative number keeps that whole side.",
     T=VALUES,
-    Tindex=INDICES.preferring(int64),
+    Tindex=INDICES.defaulting_to(int64),
 )
 
 

@@ -8,7 +8,7 @@ from oprack import Tensor, errors, float32, float64, raw_ops
 from oprack.pack import FLOATS, Array, Ints, Spec, cast, define, require, require_rank, together
 from oprack_image._images import blocks
 
-COLORS = FLOATS.preferring(float32)
+COLORS = FLOATS.defaulting_to(float32)
 
 to_hsv = define("RGBToHSV(images: T) -> output: T", "Converts RGB to hue, saturation and value, in [0, 1].", T=COLORS)
 to_rgb = define("HSVToRGB(images: T) -> output: T", "Converts hue, saturation and value, in [0, 1], to RGB.", T=COLORS)

@@ -6,7 +6,7 @@ from oprack import bfloat16, float32, float64
 from oprack.pack import FLOATS, Array, Checked, Ints, Spec, define, require, require_rank, scalar, together
 from oprack_image._greedy import overlaps_of, select, select_in_step, select_softly
 
-SCORES = (FLOATS - bfloat16 - float64).preferring(float32)
+SCORES = (FLOATS - bfloat16 - float64).defaulting_to(float32)
 BOXES = "boxes: T, scores: T, max_output_size: static int32"
 THRESHOLDS = "iou_threshold: T_threshold, score_threshold: T_threshold"
 LOWEST = float(np.finfo(np.float32).min)

@@ -19,7 +19,7 @@ complex_ = define(
     "Complex(real: T, imag: T; Tout: type = complex64) -> out: Tout",
     "Builds complex numbers from their parts.",
     broadcasts=True,
-    T=PARTS.preferring(float32),
+    T=PARTS.defaulting_to(float32),
     Tout=COMPLEX,
 )
 complex_.kernel(complex_from)
@@ -35,7 +35,7 @@ def check_complex(real: Spec, imag: Spec, Tout: DType) -> Ints:
 
 def part(name: str, doc: str, kernel: Callable[[Array], Array], input: str = "input", output: str = "output") -> Op:
     signature = f"{name}({input}: T; Tout: type = float32) -> {output}: Tout"
-    op = define(signature, doc, T=COMPLEX.preferring(complex64), Tout=PARTS)
+    op = define(signature, doc, T=COMPLEX.defaulting_to(complex64), Tout=PARTS)
     op.check(check_part)
     op.kernel(lambda z, /: kernel(z))
     return op
@@ -58,5 +58,7 @@ angle.gradient("input")(lambda grad, input: raw_ops.DivNoNan(x=_join(0, grad, gr
 complex_abs = part("ComplexAbs", "Gives the magnitude of complex numbers.", np.abs, "x", "y")
 complex_abs.gradient("x")(lambda grad, x: _join(grad, 0, grad.dtype) * raw_ops.Sign(x=x))
 
-conjugate = elementwise("Conj(input: T) -> output: T", "Negates the imaginary part.", np.conj, T=COMPLEX)
+conjugate = elementwise(
+    "Conj(input: T) -> output: T", "Negates the imaginary part.", np.conj, T=COMPLEX.defaulting_to(complex64)
+)
 conjugate.gradient("input")(lambda grad: conj(grad))

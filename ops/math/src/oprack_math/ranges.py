@@ -10,7 +10,7 @@ from oprack.pack import FLOATS, INDICES, REALS, Array, Ints, Spec, define, requi
 range_ = define(
     "Range(start: static Tidx, limit: static Tidx, delta: static Tidx) -> output: Tidx",
     "Counts from start in steps of delta, stopping short of limit.",
-    Tidx=REALS.preferring(int32),
+    Tidx=REALS.defaulting_to(int32),
 )
 range_.not_differentiable()
 

@@ -165,7 +165,7 @@ arg_max, arg_min = (
         f"{name}(input: T, dimension: static Tidx; output_type: type = int64) -> output: output_type",
         f"Finds the index of the first {extreme} element along an axis, or of the first NaN.",
         T=REALS | bool_,
-        Tidx=(INDICES | int16).preferring(int32),
+        Tidx=(INDICES | int16).defaulting_to(int32),
         output_type=TypeSet([int16, uint16, int32, int64]),
     )
     for name, extreme in (("ArgMax", "largest"), ("ArgMin", "smallest"))

@@ -77,7 +77,7 @@ def leaky_relu_grad_kernel(gradients: Array, features: Array, alpha: float) -> A
     return choose(features > 0, gradients, gradients * alpha if alpha else None)
 
 
-LEAKY: dict[str, Any] = {"types": FLOATS.preferring(float32), "attrs": "; alpha: float = 0.2"}
+LEAKY: dict[str, Any] = {"types": FLOATS.defaulting_to(float32), "attrs": "; alpha: float = 0.2"}
 leaky_relu = activation("LeakyRelu", "Multiplies negative values by alpha.", leaky_relu_kernel, **LEAKY)
 leaky_relu.gradient("features")(
     lambda grad, features, alpha: raw_ops.LeakyReluGrad(gradients=grad, features=features, alpha=alpha)

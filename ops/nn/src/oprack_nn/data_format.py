@@ -22,7 +22,7 @@ def require_formats(src_format: str, dst_format: str) -> None:
 dim_map = define(
     f"DataFormatDimMap{SIGNATURE}",
     "Gives the place in dst_format of each axis of src_format.",
-    T=INDICES.preferring(int32),
+    T=INDICES.defaulting_to(int32),
 )
 
 
@@ -43,7 +43,7 @@ def dim_map_kernel(x: Array, places: list[int]) -> Array:
 vec_permute = define(
     f"DataFormatVecPermute{SIGNATURE}",
     "Reorders values or pairs, one for each axis or each spatial axis, from src_format to dst_format.",
-    T=INDICES.preferring(int32),
+    T=INDICES.defaulting_to(int32),
 )
 
 

@@ -15,7 +15,7 @@ top_k = define(
     "TopKV2(input: T, k: static Tk; sorted: bool = True, index_type: type = int32) -> values: T, indices: index_type",
     "Gives the k largest values of each row, largest first, and where they are.",
     T=REALS,
-    Tk=(INDICES | int16).preferring(int32),
+    Tk=(INDICES | int16).defaulting_to(int32),
     index_type=INDICES | int16,
 )
 
@@ -102,12 +102,12 @@ in_top_k = together(
     define(
         "InTopK(predictions: float32, targets: T; k: int) -> precision: bool",
         "Says for each row whether fewer than k predictions are larger than the target's.",
-        T=INDICES.preferring(int32),
+        T=INDICES.defaulting_to(int32),
     ),
     define(
         "InTopKV2(predictions: float32, targets: T, k: static T) -> precision: bool",
         "Is InTopK with k given as a tensor.",
-        T=INDICES.preferring(int32),
+        T=INDICES.defaulting_to(int32),
     ),
 )
 

@@ -134,7 +134,7 @@ sparse_cross_entropy = define(
     "SparseSoftmaxCrossEntropyWithLogits(features: T, labels: Tlabels) -> loss: T, backprop: T",
     "Is SoftmaxCrossEntropyWithLogits with the number of one class as each row's label.",
     T=FLOATS,
-    Tlabels=INDICES.preferring(int64),
+    Tlabels=INDICES.defaulting_to(int64),
 )
 
 

@@ -10,7 +10,8 @@ from oprack import DType, Tensor, complex64, config, float32, float64, raw_ops
 from oprack.pack import COMPLEX, Array, Checked, Ints, Spec, TypeSet, define, require, require_rank, shape_from
 
 _SUFFIXES = {1: "", 2: "2D", 3: "3D"}
-_REAL = TypeSet([float32, float64]).preferring(float32)
+_COMPLEX = COMPLEX.defaulting_to(complex64)
+_REAL = TypeSet([float32, float64]).defaulting_to(float32)
 _WORTH_SHARING = 1 << 15  # Smaller transforms are quicker on one thread.
 
 
@@ -28,8 +29,8 @@ def _where(rank: int) -> str:
 
 def define_complex(rank: int) -> None:
     signature = f"FFT{_SUFFIXES[rank]}(input: Tcomplex) -> output: Tcomplex"
-    forward = define(signature, f"Takes the Fourier transform over {_where(rank)}.", Tcomplex=COMPLEX)
-    inverse = define(f"I{signature}", f"Takes the inverse Fourier transform over {_where(rank)}.", Tcomplex=COMPLEX)
+    forward = define(signature, f"Takes the Fourier transform over {_where(rank)}.", Tcomplex=_COMPLEX)
+    inverse = define(f"I{signature}", f"Takes the inverse Fourier transform over {_where(rank)}.", Tcomplex=_COMPLEX)
 
     def check(input: Spec) -> Checked:
         require_rank("input", input, at_least=rank)
@@ -49,13 +50,13 @@ def define_real(rank: int) -> None:
         f"RFFT{_SUFFIXES[rank]}(input: Treal, {inputs}; Tcomplex: type = complex64) -> output: Tcomplex",
         f"Takes the non-redundant half of a real signal's Fourier transform over {_where(rank)}, cut to fft_length.",
         Treal=_REAL,
-        Tcomplex=COMPLEX,
+        Tcomplex=_COMPLEX,
     )
     inverse = define(
         f"IRFFT{_SUFFIXES[rank]}(input: Tcomplex, {inputs}; Treal: type = float32) -> output: Treal",
         f"Recovers a real signal of size fft_length from half of its Fourier transform over {_where(rank)}.",
         Treal=_REAL,
-        Tcomplex=COMPLEX.preferring(complex64),  # So that Python numbers suit the default Treal.
+        Tcomplex=_COMPLEX,
     )
 
     @forward.check

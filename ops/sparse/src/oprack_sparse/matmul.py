@@ -28,7 +28,7 @@ matmul = define(
     " adjoint_a: bool = False, adjoint_b: bool = False) -> product: T",
     "Multiplies a sparse matrix by a dense one, either of which may first be conjugated and transposed.",
     T=FLOATS | COMPLEX | int32,
-    Tindices=INDICES.preferring(int64),
+    Tindices=INDICES.defaulting_to(int64),
 )
 
 

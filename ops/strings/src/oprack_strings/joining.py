@@ -107,7 +107,7 @@ ngrams = define(
     "StringNGrams(data: string, data_splits: Tsplits; separator: bytes, ngram_widths: list[int], left_pad: bytes,"
     " right_pad: bytes, pad_width: int, preserve_short_sequences: bool) -> ngrams: string, ngrams_splits: Tsplits",
     "Joins each run of neighbouring tokens in each padded row, for each width.",
-    Tsplits=INDICES,
+    Tsplits=INDICES.defaulting_to(int64),
 )
 
 

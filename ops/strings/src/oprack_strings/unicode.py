@@ -93,7 +93,7 @@ def decode_kernel(
 encode = define(
     f"UnicodeEncode(input_values: int32, input_splits: Tsplits; {_OUTPUT_ENCODING}, {_ON_ERROR}) -> output: string",
     "Encodes each row of code points as a string.",
-    Tsplits=INDICES.preferring(int64),
+    Tsplits=INDICES.defaulting_to(int64),
 )
 
 

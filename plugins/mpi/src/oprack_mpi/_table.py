@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import threading
-
 from oprack import errors
+from oprack.pack.process import fork_safe_lock
 
 
 class Table:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
         self._entries: dict[str, bytes] = {}
         self._groups: dict[int, tuple[int, set[int]]] = {}
 

@@ -12,7 +12,7 @@ from oprack import IndexedSlices, Tensor, errors, raw_ops
 from oprack.pack import export
 from oprack.pack.runtime import flatten, unobserved
 from oprack_mpi._groups.convene import EVERYONE
-from oprack_mpi._launch import current_job
+from oprack_mpi._job.current import current_job
 
 _REDUCTIONS = {
     "sum": ("Add", "Id"),

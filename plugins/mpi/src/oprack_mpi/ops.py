@@ -24,7 +24,7 @@ from oprack.pack import (
 from oprack.pack.runtime import Call
 from oprack_mpi._groups.convene import EVERYONE, SENDER, convene
 from oprack_mpi._groups.group import Group
-from oprack_mpi._launch import named
+from oprack_mpi._waiting import named
 
 _GROUP = "group_size: static int32, group_key: int32, instance_key: int32"
 _HINTS = "communication_hint: string = 'auto', timeout_seconds: float = 0"

@@ -6,8 +6,9 @@ from typing import Any
 
 from oprack import errors
 from oprack.pack import export
-from oprack_mpi._launch import current_job, poll, timeout_or_default
+from oprack_mpi._job.current import current_job
 from oprack_mpi._table import Table
+from oprack_mpi._waiting import poll, timeout_or_default
 
 _MAX_VALUE_BYTES = 64 << 20
 _own_table = Table()  # For a process that is alone.

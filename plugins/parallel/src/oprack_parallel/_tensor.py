@@ -82,9 +82,7 @@ class ParallelTensor(SymbolicTensor):
         return self.owner._execute(call, inputs, waits=True)
 
     def defer_backward(self, call: Call, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Backward:
-        from oprack_parallel._uneven import backward_of
-
-        return backward_of(self.owner, call.general(), inputs, outputs)
+        return self.owner._backward(call.general(), inputs, outputs)
 
     def __repr__(self) -> str:
         if not self.is_ready:

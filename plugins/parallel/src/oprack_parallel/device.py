@@ -5,26 +5,27 @@ from __future__ import annotations
 import contextlib
 import itertools
 import operator
+import sys
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Self
 
 import oprack
-from oprack import IndexedSlices, Tensor, errors, raw_ops
-from oprack.pack import Ints, export
+from oprack import Tensor, errors, raw_ops
+from oprack.pack import Ints, export, staging, structure
+from oprack.pack.process import always_exits, is_from_signal
 from oprack.pack.runtime import (
+    Backward,
     BaseVariable,
     Call,
     Interceptor,
     Placement,
-    flatten,
     freeze,
     interceptors,
-    map_leaves,
-    unflatten,
     unobserved,
 )
 from oprack_parallel._mirrors import Mirrors
 from oprack_parallel._tensor import ParallelTensor, part_of
+from oprack_parallel._uneven import backward_of
 from oprack_parallel.executor import Component, Executor
 
 _MAX_CACHED_CALLS = 4096
@@ -32,6 +33,7 @@ _numbers = itertools.count()
 
 
 @export("ParallelDevice")
+@always_exits
 class ParallelDevice:
     """Inside `with device:`, each op runs once on each of `components`, such as ["CPU:0", "CPU:1"], in its own thread.
 
@@ -59,10 +61,10 @@ class ParallelDevice:
             raise ValueError(f"pack takes a value for each of {len(self.components)} components, not {len(tensors)}")
         first = tensors[0]
         if isinstance(first, dict | tuple):
-            form = map_leaves(lambda leaf: None, first)
-            if any(map_leaves(lambda leaf: None, other) != form for other in tensors):
-                raise ValueError(f"pack takes values of one structure, and the first has {form}")
-            return unflatten(first, [self.pack(leaves) for leaves in zip(*map(flatten, tensors))])
+            flat, treedefs = zip(*map(structure.flatten, tensors))
+            if len(set(treedefs)) > 1:
+                raise ValueError(f"pack takes values of one structure, and the first has {treedefs[0]}")
+            return treedefs[0].unflatten(map(self.pack, zip(*flat)))
         parts = list(map(_copy_to, self.components, tensors))
         if len({part.dtype for part in parts}) > 1:
             raise errors.InvalidArgumentError(f"pack takes values of one type, not {[part.dtype for part in parts]}")
@@ -72,9 +74,10 @@ class ParallelDevice:
 
     def unpack(self, value: Any) -> list[Any]:
         """Synchronise, and return each component's value of a tensor or a variable, or of a nest of them."""
-        leaves = list(map(self._unpack_leaf, flatten(value)))
+        flat, treedef = structure.flatten(value, expand_composites=True)
+        leaves = list(map(self._unpack_leaf, flat))
         self.synchronize()
-        return [unflatten(value, [leaf[place] for leaf in leaves]) for place in range(len(self.components))]
+        return [treedef.unflatten([leaf[place] for leaf in leaves]) for place in range(len(self.components))]
 
     def synchronize(self) -> None:
         """Wait for every queued op, and raise the first error that has not been raised yet."""
@@ -82,25 +85,34 @@ class ParallelDevice:
 
     def __enter__(self) -> Self:
         active = list(interceptors())
-        if any(hasattr(other, "stage") for other in active):
+        if staging.is_tracing():
             raise errors.UnimplementedError("a function cannot enter a ParallelDevice; call it inside the `with` block")
         if any(isinstance(other, _Scope) and other.owner is not self for other in active):
             raise errors.UnimplementedError("one ParallelDevice cannot be entered inside another")
+        scope = _Scope(self)
         if active:  # The scope goes outermost, so that tapes see each call once, wherever they were entered.
-            active[-1].outer = _Scope(self)
+            active[-1].outer = scope
         else:
-            _Scope(self).__enter__()
+            scope.__enter__()
         return self
 
-    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
-        [scope for scope in interceptors() if isinstance(scope, _Scope)][-1].__exit__()
+    def __exit__(self, *exception: object) -> None:
+        error = sys.exception()
+        scopes = [scope for scope in interceptors() if isinstance(scope, _Scope)]
+        if not scopes or (error is not None and id(error) == scopes[-1].survived):
+            return  # A signal has made `always_exits` call again.
+        scope = scopes.pop()
+        scope.__exit__()
+        error = None if error is scope.handled_outside else error
         try:
-            if isinstance(error, Exception | None):  # An interrupt does not wait.
+            if error is None or (isinstance(error, Exception) and not is_from_signal(error)):  # A signal does not wait.
                 self.synchronize()
-        except Exception as queued:
-            if error is None:
+        except BaseException as later:
+            if scopes:
+                scopes[-1].survived = id(later)
+            if error is None or is_from_signal(later):
                 raise
-            error.add_note(f"An op that was queued before this failed too: {queued}")
+            error.add_note(f"An op that was queued before this failed too: {later}")
 
     def __repr__(self) -> str:
         return f"<oprack.ParallelDevice of {', '.join(self.components)}>"
@@ -109,8 +121,6 @@ class ParallelDevice:
         if isinstance(leaf, BaseVariable):
             with unobserved(), self:
                 leaf = leaf.as_tensor()
-        if isinstance(leaf, IndexedSlices):
-            return [IndexedSlices(*parts) for parts in self.unpack((leaf.values, leaf.indices, leaf.dense_shape))]
         self._require_own("unpack", [leaf])
         return leaf.components() if isinstance(leaf, ParallelTensor) else [leaf] * len(self.components)
 
@@ -128,6 +138,9 @@ class ParallelDevice:
         if waits:
             self.synchronize()
         return [ParallelTensor(self, task, at, *output) for at, output in enumerate(zip(call.output_dtypes, shapes))]
+
+    def _backward(self, call: Call, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Backward:
+        return backward_of(self, call, inputs, outputs)
 
     def _placed(self, call: Call) -> list[Call]:
         """Return the call for each component. Equal calls get the same ones, and so share their plans."""
@@ -153,6 +166,8 @@ class ParallelDevice:
 class _Scope(Interceptor):
     def __init__(self, owner: ParallelDevice) -> None:
         self.owner = owner
+        self.handled_outside = sys.exception()  # So it is not what ends the block.
+        self.survived = 0  # The id of an exception with which a block inside this one has ended.
 
     def intercept(self, call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         return self.owner._execute(call, inputs)

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import weakref
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from oprack import errors
-from oprack.pack import provide
-
-_local = threading.local()
+from oprack.pack.components import running
 
 
 class Component(NamedTuple):
-    """One thread's view of a task."""
+    """One thread's view of a task, which meets the core's contract of the same name."""
 
     place: int
     size: int
@@ -24,12 +24,6 @@ class Component(NamedTuple):
     def exchange(self, item: Any) -> list[Any]:
         """Wait for an item from each component, and return them all. Cancelled if one has left the task."""
         return self.task.exchange(self.place, item)
-
-
-@provide("component", "parallel")
-def current_component() -> Component | None:
-    """Tell collectives whom they are among."""
-    return getattr(_local, "component", None)
 
 
 class Task:
@@ -47,12 +41,12 @@ class Task:
 
     def run(self, place: int) -> bool:
         """Do one component's part, and say whether it was the last."""
-        _local.component = Component(place, len(self.results), self)
+        component = running.component = Component(place, len(self.results), self)
         try:
-            self.results[place] = self._function(_local.component)
+            self.results[place] = self._function(component)
         except BaseException as error:
             self.failures[place] = error
-        _local.component = None
+        running.component = None
         with self._changed:
             self._running.remove(place)
             self._changed.notify_all()
@@ -86,36 +80,48 @@ class Task:
 
 class Executor:
     def __init__(self, devices: Sequence[str], in_flight_limit: int) -> None:
-        self._queues: list[SimpleQueue[Task | None]] = [SimpleQueue() for _ in devices]
-        self._progress = _Progress(devices)
         self._limit = in_flight_limit
-        for place, queue in enumerate(self._queues):
+        self._start(devices)
+
+    def _start(self, devices: Sequence[str]) -> None:
+        queues: list[SimpleQueue[Task | None]] = [SimpleQueue() for _ in devices]
+        progress = _Progress(devices)
+        weakref.finalize(self, _stop, queues)
+        for place, queue in enumerate(queues):
             name = f"oprack component {place}"
-            threading.Thread(target=_work, args=(place, queue, self._progress), name=name, daemon=True).start()
-        weakref.finalize(self, _stop, self._queues)
+            threading.Thread(target=_work, args=(place, queue, progress), name=name, daemon=True).start()
+        self._queues, self._progress, self._process = queues, progress, os.getpid()
+
+    def _own_progress(self) -> _Progress:
+        """In a forked child, first start new threads, and fail what the parent's had not finished."""
+        if running.component is not None:
+            raise errors.FailedPreconditionError("code that runs on a component cannot use a ParallelDevice")
+        if self._process != os.getpid():
+            for task in self._progress.in_flight:
+                task.failures[0], task.is_done = errors.AbortedError("the process was forked while it ran"), True
+            self._start(self._progress.devices)
+        return self._progress
 
     def submit(self, name: str, function: Callable[[Component], Any]) -> Task:
         """Queue a task, after waiting for room."""
-        task, progress = Task(name, len(self._queues), function), self._progress
-        with progress.changed:
-            self._wait_until(self._limit - 1)
-            progress.in_flight += 1
-            for queue in self._queues:
-                queue.put(task)
+        progress = self._own_progress()
+        task = Task(name, len(self._queues), function)
+        puts = map(SimpleQueue.put, self._queues, repeat(task))
+        with progress.lock:
+            progress.changed.wait_for(lambda: len(progress.in_flight) < self._limit)
+            # No Python code runs between these steps, so no signal can give the task to only some components.
+            progress.in_flight[task] = None
+            list(puts)
         return task
 
     def synchronize(self) -> None:
         """Wait for every task, and raise the first error since the last time."""
-        with self._progress.changed:
-            self._wait_until(0)
-            error, self._progress.error = self._progress.error, None
+        progress = self._own_progress()
+        with progress.lock:
+            progress.changed.wait_for(lambda: not progress.in_flight)
+            error, progress.error = progress.error, None
         if error is not None:
             raise error
-
-    def _wait_until(self, in_flight: int) -> None:
-        if current_component() is not None:
-            raise errors.FailedPreconditionError("code that runs on a component cannot use a ParallelDevice")
-        self._progress.changed.wait_for(lambda: self._progress.in_flight <= in_flight)
 
 
 class _Progress:
@@ -123,12 +129,13 @@ class _Progress:
 
     def __init__(self, devices: Sequence[str]) -> None:
         self.devices = devices
-        self.changed = threading.Condition()
-        self.in_flight = 0
+        self.lock = threading.RLock()
+        self.changed = threading.Condition(self.lock)  # Unlike `with lock`, `with changed` is not safe from Ctrl-C.
+        self.in_flight: dict[Task, None] = {}
         self.error: BaseException | None = None
 
     def finish(self, task: Task) -> None:
-        with self.changed:
+        with self.lock:
             if task.failures:
                 place, error = task.failure()
                 if self.error is None:
@@ -136,7 +143,7 @@ class _Progress:
                     self.error = error
                 elif not isinstance(error, errors.CancelledError):
                     self.error.add_note(f"Later, {task.name} failed on component {place}: {error}")
-            self.in_flight -= 1
+            del self.in_flight[task]
             self.changed.notify_all()
 
 

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from oprack import Tensor
 from oprack.pack import export
+from oprack.pack.process import always_exits
 from oprack.pack.runtime import Call, Interceptor, Plan, array_of, interceptors, spec_of
 from oprack_profiler.events import Event, Laps, Note, Span, describe, notes_of
 from oprack_profiler.reports import staged_trace, summarise
@@ -20,6 +21,7 @@ MAX_EVENTS = 1_000_000  # For each thread.
 _active: list[Profile] = []
 
 
+@always_exits
 class _Observer(Interceptor):
     """Notes the calls of one thread."""
 
@@ -66,6 +68,7 @@ class _Observer(Interceptor):
 
 
 @export("profiler.trace")
+@always_exits
 class Profile:
     """Records the ops and spans of a `with` block, also in the threads that start there.
 
@@ -83,19 +86,21 @@ class Profile:
             raise ValueError("this trace is active already")
         self._output = None if self._path is None else staged_trace(os.fspath(self._path))  # A bad path fails now.
         self._observers: dict[threading.Thread, _Observer] = {}
-        if not _active:
-            _watch_new_threads(True)
-        _active.append(self)
-        self._own = self._observer().__enter__()
         self._start = perf_counter_ns()
+        _active.append(self)
+        if len(_active) == 1:
+            _watch_new_threads(True)
+        self._observer().__enter__()
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if self not in _active:
+            return
         self._elapsed = perf_counter_ns() - self._start
-        self._own.__exit__()
-        _active.remove(self)
-        if not _active:
+        self._observer().__exit__()
+        if len(_active) == 1:
             _watch_new_threads(False)
+        _active.remove(self)
         self.events, self._dropped = [], 0
         for observer in list(self._observers.values()):
             self._dropped += max(-observer.room, 0)

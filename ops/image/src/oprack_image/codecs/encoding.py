@@ -27,7 +27,7 @@ variable_jpeg = define(
 png = define(
     "EncodePng(image: T; compression: int = -1) -> contents: string",
     "Encodes each image, [..., height, width, 1 to 4 channels], as a PNG.",
-    T=TypeSet([uint8, uint16]).preferring(uint8),
+    T=TypeSet([uint8, uint16]).defaulting_to(uint8),
 )
 
 

@@ -29,7 +29,7 @@ to_sparse = define(
     " -> sparse_indices: int64, sparse_values: T, sparse_dense_shape: int64",
     "Lists the elements of a ragged tensor with their indices, in the smallest shape that holds them.",
     T=VALUES,
-    Tsplits=INDICES.preferring(int64),
+    Tsplits=INDICES.defaulting_to(int64),
 )
 
 

@@ -30,7 +30,7 @@ gather = define(
     "Picks rows of a ragged tensor by their indices.",
     Tvalues=VALUES,
     Tindices=INDICES,
-    Tsplits=INDICES.preferring(int64),
+    Tsplits=INDICES.defaulting_to(int64),
 )
 
 
@@ -92,7 +92,7 @@ range_ = define(
     "RaggedRange(starts: T, limits: T, deltas: T; Tsplits: type = int64)"
     " -> rt_nested_splits: Tsplits, rt_dense_values: T",
     "Makes a row for each start, which counts by its delta up to, but not including, its limit.",
-    T=(INDICES | bfloat16 | float32 | float64).preferring(int32),
+    T=(INDICES | bfloat16 | float32 | float64).defaulting_to(int32),
     Tsplits=INDICES,
 )
 range_.not_differentiable()

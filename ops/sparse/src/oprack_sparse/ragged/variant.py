@@ -57,7 +57,7 @@ to_variant = define(
     " -> encoded_ragged: variant",
     "Packs a ragged tensor into one variant, or each of its rows into a variant of a vector.",
     Tvalues=VALUES,
-    Tsplits=INDICES.preferring(int64),
+    Tsplits=INDICES.defaulting_to(int64),
 )
 
 

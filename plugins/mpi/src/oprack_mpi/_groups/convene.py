@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
 
 from oprack import config, errors
-from oprack.pack import Array, Ints, provided, provided_names, require
+from oprack.pack import Array, Ints, require
+from oprack.pack.components import running
 from oprack.pack.runtime import Call
 from oprack_mpi._groups import threads
 from oprack_mpi._groups.group import Group
-from oprack_mpi._launch import current_job, named, timeout_or_default
+from oprack_mpi._job.current import current_job
+from oprack_mpi._waiting import named, timeout_or_default
 
 EVERYONE = -1  # As a group_size: all ranks of the job, or all components of the ParallelDevice.
 SENDER = "sender: "  # Starts the intent of the member that sends a broadcast.
@@ -35,7 +35,7 @@ def convene(call: Call, what: str, shape: Ints, *keys: Array) -> Iterator[tuple[
 
 def _find(call: Call, group_size: int, group_key: int, instance_key: int, timeout: float) -> Group:
     job = current_job()
-    if (component := _current_component()) is not None:
+    if (component := running.component) is not None:
         if job and group_size == EVERYONE:
             raise errors.UnimplementedError("a collective cannot span both a ParallelDevice's components and ranks")
         return threads.Threads("component", range(component.size), component.place, component.exchange)
@@ -44,6 +44,7 @@ def _find(call: Call, group_size: int, group_key: int, instance_key: int, timeou
     if job:
         from oprack_mpi._groups import ranks
 
+        job.require_own_process()
         require(group_size <= job.size, f"group_size is {group_size}, but the job has {job.size} ranks")
         return ranks.of_job(job, job.size if group_size == EVERYONE else group_size, group_key, timeout)
     devices = len(config.list_logical_devices())
@@ -53,16 +54,6 @@ def _find(call: Call, group_size: int, group_key: int, instance_key: int, timeou
         "start more processes with mpiexec, or see config.set_logical_device_configuration",
     )
     return threads.of_devices(call.placement.device or "CPU:0", group_size, (group_key, instance_key), timeout)
-
-
-def _current_component() -> Any:
-    """Return the `place`, `size` and `exchange` of this thread, if it is one of several that run each op."""
-    return next(filter(None, [current() for current in _component_finders()]), None)
-
-
-@cache
-def _component_finders() -> list[Any]:
-    return [provided("component", name) for name in provided_names("component")]
 
 
 def _require_agreement(group: Group, intents: list[str]) -> None:

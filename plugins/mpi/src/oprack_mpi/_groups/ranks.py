@@ -16,8 +16,9 @@ from mpi4py import MPI
 from oprack import errors, uint8
 from oprack.pack import Array, Ints, Spec, runtime
 from oprack_mpi._groups.group import MERGES
-from oprack_mpi._job.job import INTENT, Job
-from oprack_mpi._launch import named, poll
+from oprack_mpi._job.job import Job
+from oprack_mpi._job.tags import INTENT
+from oprack_mpi._waiting import named, poll
 
 _INTENT_BYTES = 256
 _OPERATIONS = {"Add": MPI.SUM, "Mul": MPI.PROD, "Min": MPI.MIN, "Max": MPI.MAX}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,8 +12,9 @@ import numpy as np
 
 from oprack import errors
 from oprack.pack import Array
+from oprack.pack.process import fork_safe_lock
 from oprack_mpi._groups.group import MERGES
-from oprack_mpi._launch import named
+from oprack_mpi._waiting import named
 
 
 class Threads:
@@ -63,13 +65,17 @@ class _Gathering:
         self.barrier = threading.Barrier(size)
 
 
-_changed = threading.Condition()
+_lock = fork_safe_lock()
+_changed = threading.Condition(_lock)  # `with _changed` is Python code, in which Ctrl-C could leave the lock held.
 _open: dict[tuple[int, int], _Gathering] = {}
+
+if hasattr(os, "register_at_fork"):  # The threads that had come are not in the child.
+    os.register_at_fork(after_in_child=_open.clear)
 
 
 def of_devices(device: str, size: int, keys: tuple[int, int], timeout: float) -> Threads:
     """Wait for the threads that call with the same keys, each on a device of its own. Devices give the order."""
-    with _changed:
+    with _lock:
         gathering = _open.setdefault(keys, _Gathering(size))
         if gathering.size != size:
             raise errors.InvalidArgumentError(

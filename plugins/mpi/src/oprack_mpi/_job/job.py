@@ -13,8 +13,10 @@ from typing import Any, NoReturn
 import mpi4py
 
 from oprack import config, errors
+from oprack_mpi._job.service import Service
+from oprack_mpi._job.tags import FAREWELL
 from oprack_mpi._job.watchdog import Watchdog
-from oprack_mpi._launch import named, poll, report, timeout_or_default
+from oprack_mpi._waiting import named, poll, report, timeout_or_default
 
 mpi4py.rc.initialize = False
 try:
@@ -23,8 +25,6 @@ except RuntimeError as error:
     raise errors.FailedPreconditionError(
         f"this process was started by mpiexec, but mpi4py finds no MPI; try `pip install mpich`\n{error}"
     ) from None
-
-INTENT, FAREWELL, REQUEST, REPLY = range(4)  # The tags of messages between two ranks.
 
 
 class Job:
@@ -41,8 +41,6 @@ class Job:
             _take_share_of_cores(self.world)
         if MPI.Query_thread() < MPI.THREAD_MULTIPLE:
             raise errors.FailedPreconditionError("oprack needs an MPI that is initialised with MPI_THREAD_MULTIPLE")
-        from oprack_mpi._job.service import Service
-
         self.service = Service(self)
         self._process, self._excepthook = os.getpid(), sys.excepthook
         sys.excepthook = self._on_uncaught
@@ -68,8 +66,8 @@ class Job:
         try:
             if not poll(is_done, timeout) and (late := missing()):
                 self.fail(errors.DeadlineExceededError(f"{named('rank', late)} did not reach {what} in {timeout:g} s"))
-        except KeyboardInterrupt:
-            self.failure = f"rank {self.rank} was interrupted"
+        except BaseException:  # Whatever a signal handler raises leaves the ranks out of step.
+            self.failure = self.failure or f"rank {self.rank} was interrupted"
             raise
 
     def departed(self, ranks: Iterable[int]) -> list[int]:
@@ -78,6 +76,10 @@ class Job:
     def fail(self, error: errors.OpError) -> NoReturn:
         self.failure = error.message
         raise error
+
+    def require_own_process(self) -> None:
+        if os.getpid() != self._process:
+            raise errors.FailedPreconditionError(f"a forked child of rank {self.rank} cannot take part in the job")
 
     def require_whole(self) -> None:
         if self.failure:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 import threading
-from typing import Any
-
-from mpi4py import MPI
+from typing import TYPE_CHECKING, Any
 
 from oprack import errors
-from oprack_mpi._job.job import REPLY, REQUEST, Job
-from oprack_mpi._launch import poll, timeout_or_default
+from oprack.pack.process import defer_signals
+from oprack_mpi._job.tags import REPLY, REQUEST
 from oprack_mpi._table import Table
+from oprack_mpi._waiting import poll, timeout_or_default
+
+if TYPE_CHECKING:
+    from oprack_mpi._job.job import Job
 
 
 class Service:
@@ -25,19 +27,25 @@ class Service:
 
     def call(self, method: str, *arguments: Any) -> Any:
         job = self._job
+        job.require_own_process()
         if job.rank == 0:
             return getattr(self._table, method)(*arguments)
         timeout = timeout_or_default(None)
         with self._lock:
             job.require_whole()
-            request = job.world.isend((method, arguments), 0, REQUEST)
-            with job.watchdog.limit(timeout, f"rank 0, which keeps the store, did not answer rank {job.rank}"):
-                poll(lambda: job.world.Iprobe(0, REPLY), math.inf)
-                result = job.world.recv(source=0, tag=REPLY)
-                request.wait()
+            result = defer_signals(self._ask, (method, arguments), timeout)  # Or the next call would get this reply.
         if isinstance(result, errors.OpError):
             raise result
         return result
+
+    def _ask(self, question: tuple[str, tuple[Any, ...]], timeout: float) -> Any:
+        job = self._job
+        request = job.world.isend(question, 0, REQUEST)
+        with job.watchdog.limit(timeout, f"rank 0, which keeps the store, did not answer rank {job.rank}"):
+            poll(lambda: job.world.Iprobe(0, REPLY), math.inf)
+            reply = job.world.recv(source=0, tag=REPLY)
+            request.wait()
+        return reply
 
     def stop(self) -> None:
         self._is_stopping = True
@@ -45,6 +53,8 @@ class Service:
             self._server.join()
 
     def _serve(self) -> None:
+        from mpi4py import MPI  # The job has loaded it, after choosing how it starts.
+
         world, status = self._job.world, MPI.Status()
         while poll(lambda: self._is_stopping or world.Iprobe(MPI.ANY_SOURCE, REQUEST, status), math.inf):
             if self._is_stopping:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from oprack_mpi._launch import report
+from oprack_mpi._waiting import report
 
 _TICK = 0.25
 

@@ -1,4 +1,4 @@
-"""What is known without MPI: whether this process is part of a job, and how long anything may wait."""
+"""How long anything may wait, how it waits, and how a failure is reported."""
 
 from __future__ import annotations
 
@@ -8,37 +8,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from oprack_mpi._job.job import Job
 
 TIMEOUT_SETTING = "OPRACK_COLLECTIVE_TIMEOUT"
 _DEFAULT_TIMEOUT = 600.0
-_LAUNCHER_SETTINGS = ("PMI_RANK", "PMI_ID", "PMIX_RANK", "OMPI_COMM_WORLD_RANK")
 _SPIN_SECONDS, _LONGEST_NAP = 0.002, 0.01
 _give_way: Callable[[], None] = getattr(os, "sched_yield", lambda: None)
-
-_lock = threading.Lock()
-_jobs: list[Job | None] = []
-
-
-def current_job() -> Job | None:
-    """Return the job, joining it on the first call, or None if this process is alone."""
-    if not _jobs:
-        with _lock:
-            if not _jobs:
-                _jobs.append(_join())
-    return _jobs[0]
-
-
-def _join() -> Job | None:
-    if not any(name in os.environ for name in _LAUNCHER_SETTINGS):
-        return None
-    from oprack_mpi._job.job import Job
-
-    job = Job()
-    return job if job.size > 1 else None
 
 
 def timeout_or_default(seconds: float | None) -> float:

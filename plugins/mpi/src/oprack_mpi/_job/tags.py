@@ -1,0 +1,3 @@
+"""The tags of messages between two ranks."""
+
+INTENT, FAREWELL, REQUEST, REPLY = range(4)
