@@ -62,3 +62,17 @@ def test_random_indices_agree_with_numpy_forward_and_backward():
         assert np.array_equal(
             raw_ops.TensorStridedSliceUpdate(input=0 * X, value=y, **slice_arguments(index)), expected
         )
+
+
+test_dynamic_slice = check_op(
+    "XlaDynamicSlice",
+    sample(input=X, start_indices=[1, -3, 9], size_indices=[1, 2, 3]).gives(X[1:2, :2, 2:]),
+    sample(input=X, start_indices=[0, 0, 0], size_indices=[4, 1, 1]).raises(InvalidArgumentError, "does not fit"),
+    sample(input=X, start_indices=[0], size_indices=[1, 1, 1]).raises(InvalidArgumentError, "start_indices"),
+)
+test_dynamic_update_slice = check_op(
+    "XlaDynamicUpdateSlice",
+    sample(input=[1.0, 2.0, 3.0], update=[8.0, 9.0], indices=[5]).gives([1, 8, 9]),
+    sample(input=X, update=uniform(1, 2, 2), indices=np.int64([1, -1, 2])),
+    sample(input=[1.0], update=[8.0, 9.0], indices=[0]).raises(InvalidArgumentError, "does not fit"),
+)

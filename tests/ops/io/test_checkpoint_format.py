@@ -71,7 +71,7 @@ def test_our_numbers_are_all_mapped_without_a_copy(tmp_path):
     numbers = {key: array for key, array in TYPES.items() if array.dtype != object and array.size}
     save(tmp_path / "c", {"a": np.array(b"odd", object), "b": np.zeros(3, np.uint8), **numbers})
     for key in numbers:
-        array = owner = Reader(tmp_path / "c").read(key)
+        array = owner = Reader(tmp_path / "c", mapped=True).read(key)
         while isinstance(owner, np.ndarray):
             owner = owner.base
         assert isinstance(owner.obj, mmap.mmap), key
@@ -87,7 +87,7 @@ def test_misaligned_numbers_are_aligned():
 def test_a_large_tensor_is_verified_without_staying_in_memory(tmp_path):
     table = np.arange(1_500_000, dtype=np.float32)
     save(tmp_path / "c", {"table": table})
-    array, shard = Reader(tmp_path / "c").read("table"), tmp_path / "c.data-00000-of-00001"
+    array, shard = Reader(tmp_path / "c", mapped=True).read("table"), tmp_path / "c.data-00000-of-00001"
     mapping = Path("/proc/self/smaps").read_text().partition(str(shard))[2]
     assert int(mapping.partition("Rss:")[2].split()[0]) < 100
     assert np.array_equal(array, table)

@@ -231,7 +231,7 @@ def test_the_io_device_must_exist(tmp_path):
     checkpoint = train.Checkpoint(v=tf.Variable(1))
     options = train.CheckpointOptions("/job:localhost/replica:0/task:0/device:CPU:0")
     checkpoint.read(checkpoint.write(tmp_path / "c", options), options).assert_consumed()
-    for device, error in (("GPU:0", errors.NotFoundError), ("/job:worker", ValueError)):
+    for device, error in (("NPU:0", errors.NotFoundError), ("/job:worker", ValueError)):
         with pytest.raises(error, match=device):
             checkpoint.write(tmp_path / "c", train.CheckpointOptions(device))
 
@@ -279,3 +279,36 @@ def test_a_module_that_builds_itself_later_is_restored(tmp_path):
     status = train.Checkpoint(m=module).read(train.Checkpoint(m=Layer(3.0)).write(tmp_path / "c"))
     module.w = tf.Variable(0.0)
     assert module.w == 3 and len(module.variables) == 1 and status.assert_consumed()
+
+
+def test_a_directory_can_be_followed_and_looked_into(tmp_path):
+    manager, idle = train.CheckpointManager(train.Checkpoint(v=tf.Variable([1, 2])), tmp_path, 2), []
+    assert train.get_checkpoint_state(tmp_path) is None
+
+    def is_done():
+        idle.append(len(idle) < 2 and manager.save())
+        return not idle[-1]
+
+    assert list(train.checkpoints_iterator(tmp_path, timeout=0, timeout_fn=is_done)) == manager.checkpoints
+    assert train.get_checkpoint_state(tmp_path).all_model_checkpoint_paths == manager.checkpoints
+    assert (f"v{VALUE}", [2]) in train.list_variables(tmp_path)
+    assert train.load_variable(tmp_path, f"v{VALUE}").tolist() == [1, 2]
+
+
+def test_a_moving_average():
+    v, average = tf.Variable(1.0), train.ExponentialMovingAverage(0.9, num_updates=tf.Variable(8))
+    step = tf.function(lambda: average.apply([v]))
+    step(), v.assign(3.0), step()
+    assert average.average(v) == 2 and average.variables_to_restore().keys() == {average.average_name(v)}
+
+
+def test_a_remote_checkpoint_is_fetched_about_once(monkeypatch):
+    memory = pytest.importorskip("fsspec.implementations.memory").MemoryFileSystem
+    checkpoint = train.Checkpoint(vs=[tf.Variable(np.zeros(1000)) for _ in range(100)])
+    prefix, sizes, fetch = checkpoint.write("memory://fetched/c"), [], memory.cat_file
+    monkeypatch.setattr(memory, "cat_file", lambda *a, **k: sizes.append(len(data := fetch(*a, **k))) or data)
+    checkpoint.read(prefix)
+    assert sum(sizes) < 900_000 and len(sizes) < 10
+    reader = train.load_checkpoint(prefix)
+    [*map(reader.get_tensor, reader.get_variable_to_shape_map())]
+    assert sum(sizes) < 2_700_000

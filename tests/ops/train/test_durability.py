@@ -55,7 +55,14 @@ def test_a_kill_at_any_point_leaves_a_whole_latest_checkpoint(tmp_path, number):
         restored.restore(train.latest_checkpoint(folder)).assert_consumed()
         assert (restored.a.numpy() == restored.b.numpy()).all()
         found.append(int(restored.b))
-        train.CheckpointManager(restored, folder, 1).save(number)  # Nothing left behind is in the way.
+        by_hand = state(3).write(folder / "ckpt-5")
+        train.CheckpointManager(restored, folder, 1).save(9)  # It removes what was left behind, and nothing else.
+        assert sorted(path.name.partition(".")[0] for path in folder.iterdir()) == [
+            "checkpoint",
+            *["ckpt-5"] * 2,
+            *["ckpt-9"] * 2,
+        ]
+        state(0).read(by_hand).assert_consumed()
         if is_done:
             break
     assert found == sorted(found) and found.count(1) > 5 and found.count(2) > 1
@@ -89,7 +96,8 @@ FILL_THE_DISK = """
         with pytest.raises(tf.errors.ResourceExhaustedError):
             manager.save(10 + pages)
         assert manager.restore_or_initialize() == tf.train.latest_checkpoint(folder) == first
-    assert manager.save(20) if how == "limit" else os.path.exists(f"{folder}/ckpt-12.index")
+        assert sorted(os.listdir(folder)) == [*files, "filler"]
+    assert how == "tmpfs" or manager.save(20)
 """
 
 

@@ -23,6 +23,8 @@ class TensorArray:
     has_one_shape: bool
     items: dict[int, Array | None] = field(default_factory=dict)  # None: read and cleared.
     is_closed: bool = False
+    shapes: dict[int, Ints] = field(default_factory=dict)  # Of the elements written, which gradients need.
+    gradients: dict[str, "TensorArray"] = field(default_factory=dict)  # TensorFlow 1's, by source.
 
     def write(self, indices: Ints, items: list[Array]) -> None:
         shape = self.element_shape
@@ -34,6 +36,7 @@ class TensorArray:
             merged = merge(shape, item.shape)
             shape = merged if self.has_one_shape else shape
         self.items.update(zip(indices, items))
+        self.shapes.update(zip(indices, [item.shape for item in items]))
         self.element_shape, self.size = shape, max(self.size, max(indices, default=-1) + 1)
 
     def read(self, index: int, shape: Partial = None) -> Array:

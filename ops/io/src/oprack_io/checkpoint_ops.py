@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 
 from oprack import DType, errors
@@ -14,6 +13,7 @@ from .checkpoint.reader import CheckpointReader
 from .checkpoint.slices import Slice
 from .checkpoint.writer import Item, merge_checkpoints, write_checkpoint
 from .files.schemes import as_path, filesystem, parent
+from .files.status import if_supported
 
 
 def check_names(prefix: Spec, tensor_names: Spec, shape_and_slices: Spec, count: int) -> None:
@@ -73,8 +73,7 @@ def check_restore(prefix: Spec, tensor_names: Spec, shape_and_slices: Spec, dtyp
 
 @restore.kernel(widen=False)
 def restore_kernel(prefix: Array, tensor_names: Array, shape_and_slices: Array, dtypes: Sequence[DType]) -> list[Array]:
-    # Not mapped: a tensor must never change, whatever happens to the file.
-    reader = CheckpointReader(permitted_prefix(prefix.item(), write=False), mapped=False)
+    reader = CheckpointReader(permitted_prefix(prefix.item(), write=False))
     for path in reader.files():
         check_file_access(path)
     for name, dtype in zip(tensor_names, dtypes):
@@ -109,6 +108,6 @@ def merge_kernel(
     require(present, f"none of the checkpoint_prefixes exists: {sources}")
     merge_checkpoints(present, destination)
     for folder in set(map(parent, sources)) if delete_old_dirs else ():
-        with contextlib.suppress(OSError, errors.OpError):  # One that is not empty stays.
+        with if_supported(errors.OpError):  # One that is not empty stays.
             check_file_access(folder, write=True)
             filesystem(folder).rmdir(folder)

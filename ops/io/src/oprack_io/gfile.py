@@ -13,7 +13,7 @@ from oprack.pack import export
 from .files import durable
 from .files.matching import matching_paths
 from .files.schemes import ANY_SCHEME, AnyPath, as_path, filesystem, local_path, parent
-from .files.status import Reporting
+from .files.status import Reporting, if_supported
 
 Listing = tuple[str, list[str], list[str]]
 
@@ -154,7 +154,7 @@ def copy(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:
         raise errors.InvalidArgumentError(f"{src}: is a directory, and copy takes a file")
     durable.copy(src, dst)
     if (source := local_path(src)) and (target := local_path(dst)) and os.path.isfile(target):
-        with contextlib.suppress(OSError):  # Not every mount has permissions.
+        with if_supported():  # Not every mount has permissions.
             os.chmod(target, os.stat(source).st_mode & 0o777)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
 import uuid
 from collections.abc import Mapping
 from itertools import repeat
@@ -13,6 +12,7 @@ import numpy as np
 
 from oprack import DType, Tensor, errors, raw_ops
 from oprack.pack import Array
+from oprack.pack.process import fork_safe_lock
 from oprack.pack.runtime import adopt
 from oprack.pack.tracking import Resource
 
@@ -38,7 +38,7 @@ class Table(Resource):
         self.mutable = self.has_state = mutable
         self._name = ("", "")
         self._entries: dict[Any, Any] | None = {} if mutable else None
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
 
     @staticmethod
     def of(handle: Array, key_dtype: DType | None = None, value_dtype: DType | None = None) -> Table:

@@ -4,12 +4,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from oprack import Tensor, as_dtype, convert_to_tensor, raw_ops, string, uint8
-from oprack.pack import export
 from oprack_compat._naming import forward, public
 from oprack_compat._tensors import Like, Name
 
-forward("ReadFile", "read_file(filename)", "io")
-forward("WriteFile", "write_file(filename, contents)", "io")
 forward("DecodeBase64", "decode_base64(input)", "io")
 forward("EncodeBase64", "encode_base64(input, pad=False)", "io")
 forward("ParseTensor", "parse_tensor(serialized, out_type)", "io")
@@ -102,7 +99,3 @@ def parse_single_example(
     if serialized.ndim:
         raise ValueError(f"parse_single_example takes one string, not {serialized.shape}; use parse_example")
     return parse_example(serialized, features, example_names)
-
-
-export("saved_model.SERVING")("serve")
-export("saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY")("serving_default")

@@ -33,7 +33,10 @@ class BufferedReader:
             return data[offset - start : end - start]
         if end - offset > READ_AHEAD:
             return self._filesystem.fetch(self._path, offset, end)
-        data = self._filesystem.fetch(self._path, offset, min(offset + READ_AHEAD, length))
+        # Only a reader that goes through the file in order is likely to want what follows.
+        is_next = start <= offset <= start + len(data)
+        ahead = READ_AHEAD if offset == 0 else min(2 * len(data), READ_AHEAD) if is_next else 0
+        data = self._filesystem.fetch(self._path, offset, min(max(end, offset + ahead), length))
         self._block = offset, data
         return data[:size]
 

@@ -5,7 +5,6 @@ Numbers are stored as they lie in memory. Strings are stored as: varint lengths 
 
 from __future__ import annotations
 
-import contextlib
 import math
 import mmap
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 
 from oprack.pack import Array
 
+from ..files.status import if_supported
 from .slices import Shape
 from .wire import Corrupt, crc, masked, varint
 
@@ -53,7 +53,7 @@ def _crc_in_passing(data: memoryview) -> int:
     value = 0
     for start in range(0, len(data), _PIECE):
         value = crc(data[start : start + _PIECE], value)
-        with contextlib.suppress(OSError):  # Locked pages stay.
+        with if_supported():  # Locked pages stay.
             data.obj.madvise(mmap.MADV_DONTNEED)
     return value
 

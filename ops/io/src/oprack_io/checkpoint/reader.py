@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from oprack.pack import Array, provide
 from oprack.pack.tracking import Node
 
 from ..files.posix import PosixReader
+from ..files.protocol import Reader
 from ..files.schemes import AnyPath, as_path, filesystem
 from ..files.status import Reporting
 from . import object_graph, payload
@@ -27,15 +30,16 @@ _NOT_DATA = {20: "resource", 21: "variant"}
 class CheckpointReader:
     """The tensors under a prefix such as `model/variables/variables`. Each is verified when it is read.
 
-    With `mapped`, the arrays of a local checkpoint are views of its files: replacing or removing a file is safe, but
-    editing it in place changes them. Without, they are read into memory. Either way they are read-only.
+    Arrays are read into memory, and are read-only. With `mapped`, those of a local checkpoint are views of its files
+    instead: replacing or removing a file is safe, but writing into it changes them, or kills the process.
     """
 
-    def __init__(self, prefix: AnyPath, mapped: bool = True) -> None:
+    def __init__(self, prefix: AnyPath, mapped: bool = False) -> None:
         self.prefix = as_path(prefix)
         self._num_shards, self._entries = read_index(self.prefix)
         self._mapped = mapped
         self._maps: dict[str, memoryview] = {}
+        self._open: dict[str, Reader] | None = None  # The shards that `read_all` has open.
 
     def keys(self) -> list[str]:
         return [key.decode(errors="surrogateescape") for key in self._entries if not key.startswith(b"\0")]
@@ -78,6 +82,17 @@ class CheckpointReader:
         array.flags.writeable = False
         return array
 
+    def read_all(self, keys: Iterable[str]) -> dict[str, Array]:
+        """Return many tensors. They are read in the order in which they lie, so a remote file takes few requests."""
+        reader = copy.copy(self)  # Other threads may be using this one.
+        opened: dict[str, Reader] = {}
+        reader._open = opened
+        try:
+            return {key: reader.read(key) for key in sorted(keys, key=self._place)}
+        finally:
+            for file in opened.values():
+                file.close()
+
     def objects(self) -> list[Node]:
         """Return the graph of the objects whose state the tensors are."""
         if object_graph.GRAPH_KEY not in self:
@@ -89,6 +104,10 @@ class CheckpointReader:
             return object_graph.decode(graph.item(), self)
         except Corrupt as cause:
             raise errors.DataLossError(f"the object graph of {self.prefix} is corrupt: {cause}") from None
+
+    def _place(self, key: str) -> tuple[int, int]:
+        entry = self._entry(key)
+        return entry.shard, entry.offset
 
     def _entry(self, key: str | bytes) -> Entry:
         if key not in self:
@@ -129,13 +148,20 @@ class CheckpointReader:
 
     def _bytes(self, path: str, offset: int, size: int) -> bytes | memoryview:
         if path not in self._maps:
-            with contextlib.closing(filesystem(path).open_read(path)) as file:
+            with self._shard(path) as file:
                 if not isinstance(file, PosixReader):
                     return file.read(offset, size)
                 if not (self._mapped and (whole := file.map())):
                     return file.read_buffer(offset, size)
                 self._maps[path] = whole
         return self._maps[path][offset : offset + size]
+
+    def _shard(self, path: str) -> contextlib.AbstractContextManager[Reader]:
+        if self._open is None:
+            return contextlib.closing(filesystem(path).open_read(path))
+        if path not in self._open:
+            self._open[path] = filesystem(path).open_read(path)
+        return contextlib.nullcontext(self._open[path])
 
 
 def as_key(key: str | bytes) -> bytes:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from oprack import errors
 
 from .schemes import filesystem, local_path, parent, split_root
-from .status import Reporting
+from .status import Reporting, if_supported
 from .stream import GFile
 
 Chunks = Iterable[bytes | memoryview]
@@ -34,7 +34,7 @@ def replace(path: str, chunks: Chunks) -> None:
                 path = os.path.realpath(local)
     with staged(path, chunks) as temporary:
         if mode is not None:
-            with contextlib.suppress(OSError):  # Not every mount has permissions.
+            with if_supported():  # Not every mount has permissions.
                 os.chmod(local_path(temporary) or temporary, stat.S_IMODE(mode))
         move(temporary, path)
 
@@ -57,12 +57,16 @@ def move(source: str, target: str) -> None:
     with Reporting(target):
         filesystem(target).rename(source, target)
     if (folder := local_path(parent(target))) is not None:
-        with contextlib.suppress(OSError):  # Not every mount can sync a directory.
-            descriptor = os.open(folder or ".", os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        sync_folder(folder)
+
+
+def sync_folder(folder: str) -> None:
+    with if_supported():  # Not every mount can sync a directory.
+        descriptor = os.open(folder or ".", os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def copy(source: str, target: str) -> None:
@@ -80,7 +84,7 @@ def duplicate(source: str, target: str) -> None:
     """Copy a file that will never be changed in place: as a hard link where that is possible."""
     local_source, local_target = local_path(source), local_path(target)
     if local_source is not None and local_target is not None:
-        with contextlib.suppress(OSError), _temporary(local_target) as temporary:
+        with if_supported(), _temporary(local_target) as temporary:
             os.link(local_source, temporary)
             return move(temporary, local_target)
     copy(source, target)
@@ -88,7 +92,7 @@ def duplicate(source: str, target: str) -> None:
 
 def discard(path: str) -> None:
     """Remove a file that is no longer needed; failing to is no reason to fail the caller."""
-    with contextlib.suppress(OSError, errors.OpError):
+    with if_supported(errors.OpError):
         filesystem(path).remove(path)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import io
 import mmap
@@ -12,6 +11,8 @@ import stat
 import numpy as np
 
 from oprack import errors
+
+from .status import if_supported
 
 _MAX_READ = (1 << 31) - 4096  # Of one system call.
 
@@ -46,7 +47,7 @@ class PosixReader:
 
     def map(self) -> memoryview | None:
         """Map the whole file, read-only. Empty files and some mounts cannot be."""
-        with contextlib.suppress(OSError, ValueError):
+        with if_supported(ValueError):
             return memoryview(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
         return None
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from oprack import errors
+from oprack.pack.process import raise_if_signal
 
 _ERRNO_NAMES = {
     errors.InvalidArgumentError: "EINVAL ENAMETOOLONG EILSEQ ESPIPE",
@@ -44,6 +47,16 @@ class Reporting:
         if isinstance(error, MemoryError):
             raise errors.ResourceExhaustedError(f"{self._subject}: too large for memory") from None
         if isinstance(error, OSError) and not isinstance(error, errors.OpError):
+            raise_if_signal(error)
             by_class = (status for known, status in _BY_CLASS.items() if isinstance(error, known))
             status = next(by_class, None) or _BY_ERRNO.get(error.errno, errors.UnknownError)
             raise status(f"{self._subject}: {error.strerror or repr(error)}") from error
+
+
+@contextmanager
+def if_supported(*others: type[Exception]) -> Iterator[None]:
+    """Ignore the failure of a step that not every filesystem has, or that is only a favour."""
+    try:
+        yield
+    except (OSError, *others) as error:
+        raise_if_signal(error)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import logging
 import os
 import re
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import oprack
 from oprack import errors, raw_ops
@@ -43,7 +45,7 @@ class Listing:
 
         lines = [f"model_checkpoint_path: {quoted(self.latest)}"]
         lines += [f"all_model_checkpoint_paths: {quoted(prefix)}" for prefix in self.prefixes]
-        lines += [f"all_model_checkpoint_timestamps: {time!r}" for time in self.times]
+        lines += [f"all_model_checkpoint_timestamps: {saved!r}" for saved in self.times]
         if self.last_preserved is not None:
             lines.append(f"last_preserved_timestamp: {self.last_preserved!r}")
         raw_ops.WriteFile(filename=os.path.join(directory, "checkpoint"), contents="\n".join([*lines, ""]))
@@ -91,3 +93,44 @@ def latest_checkpoint(checkpoint_dir: AnyPath, latest_filename: str | None = Non
         log.warning("the latest checkpoint, %s, is gone", listing.latest)
         return None
     return listing.latest if listing else None
+
+
+class CheckpointState(NamedTuple):
+    """What a directory's `checkpoint` file says. Times are in seconds since 1970."""
+
+    model_checkpoint_path: str
+    all_model_checkpoint_paths: list[str]
+    all_model_checkpoint_timestamps: list[float]
+    last_preserved_timestamp: float
+
+
+@export("train.get_checkpoint_state")
+def get_checkpoint_state(checkpoint_dir: AnyPath, latest_filename: str | None = None) -> CheckpointState | None:
+    """Return the latest checkpoint of a directory and the others that are listed, or None if it has no listing."""
+    found = Listing.read(as_text(checkpoint_dir), latest_filename or "checkpoint")
+    return CheckpointState(found.latest, found.prefixes, found.times, found.last_preserved or 0.0) if found else None
+
+
+@export("train.checkpoints_iterator")
+def checkpoints_iterator(
+    checkpoint_dir: AnyPath,
+    min_interval_secs: float = 0,
+    timeout: float | None = None,
+    timeout_fn: Callable[[], bool] | None = None,
+) -> Iterator[str]:
+    """Yield a directory's latest checkpoint whenever there is a new one, at most once in `min_interval_secs`.
+
+    It ends when none has come for `timeout` seconds, unless there is a `timeout_fn` and that returns false.
+    """
+    last, waiting_since = None, time.monotonic()
+    while True:
+        if (prefix := latest_checkpoint(checkpoint_dir)) not in (None, last) and prefix:
+            last, started = prefix, time.monotonic()
+            yield prefix
+            time.sleep(max(started + min_interval_secs - time.monotonic(), 0))
+        elif (left := 1.0 if timeout is None else waiting_since + timeout - time.monotonic()) > 0:
+            time.sleep(min(left, 1.0))
+            continue
+        elif timeout_fn is None or timeout_fn():
+            return
+        waiting_since = time.monotonic()

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from oprack import errors
@@ -13,6 +15,11 @@ from oprack.pack import export
 from oprack.pack.tracking import Trackable
 from oprack_train.checkpoint.listing import AnyPath, Listing, as_text, gfile, log
 from oprack_train.checkpoint.saving import Checkpoint, CheckpointOptions
+
+# An empty file of this suffix marks a checkpoint that is on its way into the listing, or out. One that a kill leaves
+# marked and unlisted is garbage, unlike those that were kept for good or saved by hand.
+_MARK = ".unsettled"
+_TEMPORARY = r"\.tempstate[0-9a-f]{16}"
 
 
 @export("train.CheckpointManager")
@@ -71,7 +78,7 @@ class CheckpointManager(Trackable):
         prefix = os.path.join(self.directory, f"{self._name}-{number}")
         last_step, self._last_step = self._last_step, step
         try:
-            return self.checkpoint._write(prefix, options, lambda: self._record(prefix))
+            return self.checkpoint._write(prefix, options, partial(self._write, prefix))
         except BaseException:
             self._last_step = last_step  # Trying again is still due.
             raise
@@ -90,6 +97,35 @@ class CheckpointManager(Trackable):
         """Wait for an asynchronous save, and raise its error if it failed."""
         self.checkpoint.sync()
 
+    def _write(self, prefix: str, write: Callable[[], None]) -> None:
+        self._sweep()
+        try:
+            if prefix in self._times or not gfile().exists(f"{prefix}.index"):
+                _mark(prefix)
+            write()
+            self._record(prefix)
+        finally:
+            self._sweep()
+
+    def _sweep(self) -> None:
+        """Remove the marked checkpoints that are not listed, and the temporary files of this manager's saves."""
+        folder, stem = os.path.split(os.path.join(self.directory, self._name))
+        own = rf"{re.escape(stem)}--?\d+"
+        try:
+            files = gfile().listdir(folder or ".") if gfile().isdir(folder or ".") else []
+            for file in files:
+                if re.fullmatch(rf"(checkpoint|{own}\.(index|data-[\dof-]+)){_TEMPORARY}", file):
+                    _discard(os.path.join(folder, file))
+            if marks := [file for file in files if re.fullmatch(own + re.escape(_MARK), file)]:
+                listing = Listing.read(self.directory) or Listing("", [])
+                listed = {os.path.basename(prefix) for prefix in (listing.latest, *listing.prefixes)}
+                for mark in marks:
+                    if (name := mark.removesuffix(_MARK)) not in listed:
+                        _remove(os.path.join(folder, name))
+                    _discard(os.path.join(folder, mark))
+        except errors.OpError as error:  # That is no reason to fail a save.
+            log.warning("could not remove old checkpoints from %s: %s", self.directory, error)
+
     def _record(self, prefix: str) -> None:
         """List a new checkpoint, and only then remove old ones: at no moment does the listing name a missing one."""
         times = {older: saved for older, saved in self._times.items() if older != prefix} | {prefix: time.time()}
@@ -100,20 +136,34 @@ class CheckpointManager(Trackable):
                 preserved = saved
             else:
                 expired.append(older)
+        # The listing of a copied directory may name the original's files.
+        inside = os.path.join(os.path.abspath(self.directory), "")
+        expired = [older for older in expired if os.path.abspath(older).startswith(inside)]
+        own = [older for older in expired if older.rpartition("-")[0] == prefix.rpartition("-")[0]]
+        for older in own:
+            _mark(older)
         Listing(prefix, list(times), list(times.values()), preserved).write(self.directory)
         self._latest, self._times, self._last_preserved = prefix, times, preserved
         for older in expired:
-            # The listing of a copied directory may name the original's files.
-            if os.path.abspath(older).startswith(os.path.join(os.path.abspath(self.directory), "")):
+            try:
                 _remove(older)
+            except errors.OpError as error:  # The new checkpoint is saved all the same.
+                log.warning("could not remove the old checkpoint %s: %s", older, error)
+
+
+def _mark(prefix: str) -> None:
+    gfile().makedirs(os.path.dirname(prefix))
+    with gfile().GFile(prefix + _MARK, "wb") as file:
+        file.write(b"")
 
 
 def _remove(prefix: str) -> None:
     folder, name = os.path.split(prefix)
-    try:
-        shards = [file for file in gfile().listdir(folder or ".") if file.startswith(f"{name}.data-")]
-        for file in (f"{name}.index", *shards):
-            with contextlib.suppress(errors.NotFoundError):
-                gfile().remove(os.path.join(folder, file))
-    except errors.OpError as error:  # The new checkpoint is saved all the same.
-        log.warning("could not remove the old checkpoint %s: %s", prefix, error)
+    shards = [file for file in gfile().listdir(folder or ".") if file.startswith(f"{name}.data-")]
+    for file in (f"{name}.index", *shards):
+        _discard(os.path.join(folder, file))
+
+
+def _discard(path: str) -> None:
+    with contextlib.suppress(errors.NotFoundError):
+        gfile().remove(path)

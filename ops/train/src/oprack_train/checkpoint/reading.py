@@ -11,7 +11,7 @@ from oprack_train.checkpoint.listing import AnyPath, as_text, gfile, latest_chec
 
 def open_checkpoint(prefix: str) -> Any:
     check_file_access(f"{prefix}.index")
-    return provided("format", "checkpoint")(prefix, mapped=False)  # A value must outlive any change to the file.
+    return provided("format", "checkpoint")(prefix)
 
 
 class CheckpointReader:
@@ -41,3 +41,15 @@ def load_checkpoint(ckpt_dir_or_file: AnyPath) -> CheckpointReader:
     if prefix is None:
         raise ValueError(f"there is no checkpoint in the directory {path}")
     return CheckpointReader(prefix)
+
+
+@export("train.list_variables")
+def list_variables(ckpt_dir_or_file: AnyPath) -> list[tuple[str, list[int]]]:
+    """Return the key and the shape of each tensor in a checkpoint, in order of key."""
+    return sorted(load_checkpoint(ckpt_dir_or_file).get_variable_to_shape_map().items())
+
+
+@export("train.load_variable")
+def load_variable(ckpt_dir_or_file: AnyPath, name: str) -> Any:
+    """Return the array that a checkpoint has under a key."""
+    return load_checkpoint(ckpt_dir_or_file).get_tensor(name.removesuffix(":0"))

@@ -54,7 +54,7 @@ class Restoration:
         self._is_busy = False
         # All is verified before anything changes. What has no taker yet is then dropped, and read again if one comes.
         keys = [key for key in self._reader.keys() if self._reader.dtype(key) is not oprack.variant]  # noqa: SIM118
-        self._values = {key: self._reader.read(key) for key in keys}
+        self._values = self._reader.read_all(keys)
         self.resume([pair for root in roots for pair in self._pair(0, root)], are_new=True)
         self.is_partial = skip_slots
 

@@ -81,11 +81,16 @@ class Checkpoint(AutoTrackable):
     def save(self, file_prefix: AnyPath, options: CheckpointOptions | None = None) -> str:
         """Write `file_prefix-N`, where N counts the saves, and make it the latest of its directory. Returns it."""
         prefix = f"{as_text(file_prefix)}-{self._count_save()}"
-        return self._write(prefix, options, lambda: Listing(prefix, [prefix]).write(os.path.dirname(prefix)))
+
+        def then_list(write: Callable[[], None]) -> None:
+            write()
+            Listing(prefix, [prefix]).write(os.path.dirname(prefix))
+
+        return self._write(prefix, options, then_list)
 
     def write(self, file_prefix: AnyPath, options: CheckpointOptions | None = None) -> str:
         """Write a checkpoint under exactly this prefix, and return it. This also works inside a function."""
-        return self._write(as_text(file_prefix), options, lambda: None)
+        return self._write(as_text(file_prefix), options, lambda write: write())
 
     def restore(self, save_path: AnyPath | None, options: CheckpointOptions | None = None) -> Status:
         """Restore what `save` wrote, or the variables of a saved model's folder. None restores nothing."""
@@ -121,7 +126,10 @@ class Checkpoint(AutoTrackable):
         self._require_eager("save", self.save_counter)
         return int(self.save_counter.assign_add(1))
 
-    def _write(self, prefix: str, options: CheckpointOptions | None, then: Callable[[], None]) -> str:
+    def _write(
+        self, prefix: str, options: CheckpointOptions | None, around: Callable[[Callable[[], None]], None]
+    ) -> str:
+        """`around(write)` calls `write`, which writes the files, and does the bookkeeping before and after."""
         self.sync()
         options = options or CheckpointOptions()
         device, tensors = options._device(), provided("format", "object_graph")(self._graph())
@@ -130,14 +138,16 @@ class Checkpoint(AutoTrackable):
         if (is_async or callbacks) and any(isinstance(tensor, SymbolicTensor) for tensor in tensors.values()):
             raise NotImplementedError("inside a function, a write cannot be asynchronous or have callbacks")
 
-        def write() -> None:
+        def write_files() -> None:
             with device:
                 parts = [""] * len(tensors)
                 raw_ops.SaveV2(
                     prefix=prefix, tensor_names=[*tensors], shape_and_slices=parts, tensors=[*tensors.values()]
                 )
             tensors.clear()  # Variables can be updated in place again.
-            then()
+
+        def write() -> None:
+            around(write_files)
             for callback in callbacks:
                 callback(*[prefix][: len(signature(callback).parameters)])
 

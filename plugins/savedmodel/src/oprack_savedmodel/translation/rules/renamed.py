@@ -37,7 +37,7 @@ _SUCCESSORS = {
     **{f"Stack{name}": f"Stack{name}V2" for name in ("Push", "Pop", "Close")},
     **{
         f"TensorArray{name}{version}": f"TensorArray{name}V3"
-        for name in ("", "Read", "Write", "Gather", "Scatter", "Concat", "Split", "Size", "Close")
+        for name in ("", "Read", "Write", "Gather", "Scatter", "Concat", "Split", "Size", "Close", "Grad")
         for version in ("", "V2")
     },
     **{f"Batch{name}{rank}": f"{name}{rank}" for name in ("FFT", "IFFT") for rank in ("", "2D", "3D")},
