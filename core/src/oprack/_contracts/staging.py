@@ -44,6 +44,9 @@ class Stager(Protocol):
         `step` is traced again, with fewer sizes known, for as long as it returns shapes other than those it took.
         """
 
+    def repetition(self, number: int) -> AbstractContextManager[object]:
+        """Trace a further copy of one loop's body. Its seeded random ops must not repeat the other copies' numbers."""
+
     def initializing(self) -> AbstractContextManager[None]:
         """Run the ops inside a `with` block now, computing the traced tensors that they take."""
 

@@ -23,7 +23,6 @@ absent(
 absent("data", "oprack is not Keras, and has no input pipelines; loop over batches of NumPy arrays in Python")
 absent("lite", "oprack neither writes nor runs .tflite files; give `oprack.saved_model.load` the original SavedModel")
 absent("summary", "oprack writes no TensorBoard logs; tensorboardX does that from NumPy values")
-absent("autograph", "in a traced function, use `oprack.cond` for `if` and `oprack.while_loop` for `while`")
 absent(
     "compat.v1.placeholder compat.v1.get_variable compat.v1.global_variables_initializer compat.v1.layers",
     "a Session only runs imported graphs; write new ones with `oprack.function` and `oprack.Variable`",

@@ -13,6 +13,7 @@ from oprack.pack.tracking import Trackable
 from oprack_graph.frontend.arguments import Parameters, Pattern
 from oprack_graph.frontend.journal import Journal
 from oprack_graph.frontend.lifting import open_call
+from oprack_graph.frontend.repetition import Reseeder
 from oprack_graph.frontend.tensor import shape_of
 from oprack_graph.frontend.tracer import Tracer
 
@@ -33,7 +34,7 @@ class ConcreteFunction(Trackable):
         self._parameters = parameters
         self._patterns = patterns
         self._labels = [f"{name}: {parameter}" for parameter in parameters.names]
-        with Tracer(name).tracing() as tracer, Journal():
+        with Tracer(name).tracing() as tracer, Reseeder(), Journal():
             inputs: list[Tensor] = []
 
             def stand_in(leaf: Any) -> Any:

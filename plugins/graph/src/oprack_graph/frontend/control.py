@@ -14,6 +14,7 @@ from oprack.pack.structure import TensorSpec, TreeDef, TypeSpec
 from oprack_graph.frontend.carried import LITERALS, Leaf, fillers, is_same, reconcile
 from oprack_graph.frontend.journal import Journal
 from oprack_graph.frontend.lifting import initializing
+from oprack_graph.frontend.repetition import Reseeder, repetition
 from oprack_graph.frontend.tensor import shape_of, variable_of
 from oprack_graph.frontend.tracer import Tracer
 from oprack_graph.ir import GraphFunction
@@ -21,6 +22,7 @@ from oprack_graph.ir import GraphFunction
 
 class _GraphStager:
     initializing = staticmethod(initializing)
+    repetition = staticmethod(repetition)
 
     def branch(self, selector: Tensor, branches: Sequence[Callable[[], Values]]) -> Values:
         is_if = selector.dtype.is_bool
@@ -226,7 +228,7 @@ def _describe(spec: TypeSpec | None, value: Any) -> str:
 
 @contextmanager
 def _block(name: str) -> Iterator[Tracer]:
-    with Tracer(name, captures_all=True).tracing() as tracer, Journal():
+    with Tracer(name, captures_all=True).tracing() as tracer, Reseeder(), Journal():
         yield tracer
     for variable in tracer.graph.variables.values():
         variable_accessed(variable)

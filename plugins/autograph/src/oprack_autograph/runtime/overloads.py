@@ -1,0 +1,107 @@
+"""Python's built-in functions, for arguments that have no value while tracing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import oprack
+from oprack import DType, Tensor, raw_ops
+from oprack.pack import staging
+from oprack.pack.api import cast, common, size_along
+from oprack_autograph.runtime.branches import is_traced
+from oprack_autograph.runtime.cursors import Cursor, Indexed, Zipped, cursor_of, has_elements, is_open_ended, over_range
+from oprack_autograph.runtime.unrolling import MAX_UNROLLED_OPS
+
+
+def _len(value: Any, /) -> Any:
+    is_unknown = is_traced(value) and is_open_ended(value)
+    return size_along(oprack.convert_to_tensor(value), 0) if is_unknown else len(value)
+
+
+def _number(builtin: Callable[..., Any], dtype: DType, /, *args: Any, **kwargs: Any) -> Any:
+    if len(args) != 1 or kwargs or not is_traced(args[0]):
+        return builtin(*args, **kwargs)
+    x = oprack.convert_to_tensor(args[0])
+    return raw_ops.StringToNumber(string_tensor=x, out_type=dtype) if x.dtype is oprack.string else cast(x, dtype)
+
+
+def _extreme(builtin: Callable[..., Any], pairwise: str, whole: str, /, *args: Any, **kwargs: Any) -> Any:
+    items = args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args
+    if kwargs or not any(map(is_traced, items)):
+        return builtin(*args, **kwargs)
+    if items is args and len(args) == 1:
+        return getattr(raw_ops, whole)(input=args[0], axis=0)
+    return reduce(lambda x, y: getattr(raw_ops, pairwise)(x=x, y=y), common(*items))
+
+
+def _range(*args: Any) -> Any:
+    if not any(map(is_traced, args)):
+        return range(*args)
+    start, limit, delta = common(*_bounds(*args))
+    return raw_ops.Range(start=start, limit=limit, delta=delta)
+
+
+def _bounds(start: Any, limit: Any = None, delta: Any = 1) -> tuple[Any, Any, Any]:
+    return (0, start, delta) if limit is None else (start, limit, delta)
+
+
+def _enumerate(iterable: Any, start: Any = 0) -> Any:
+    if not (staging.is_tracing() and is_open_ended(iterable)):
+        return enumerate(iterable, start)
+    first = oprack.convert_to_tensor(start, dtype_hint=oprack.int64 if has_elements(iterable) else None)
+    return Zipped([Indexed(None, lambda index: index, first), _cursor(iterable)])
+
+
+def _zip(*iterables: Any, strict: bool = False) -> Any:
+    if not (staging.is_tracing() and any(map(is_open_ended, iterables))):
+        return zip(*iterables, strict=strict)
+    if strict:
+        raise ValueError("zip cannot be strict about lengths that are not known while tracing")
+    return Zipped(list(map(_cursor, iterables)))
+
+
+def _cursor(iterable: Any) -> Cursor:
+    if isinstance(iterable, range):
+        return over_range(iterable.start, iterable.stop, iterable.step)
+    if (cursor := cursor_of(iterable)) is None:
+        raise TypeError(f"a graph's loop cannot step through a {type(iterable).__name__}; convert it to a tensor")
+    return cursor
+
+
+OVERLOADS: dict[int, Callable[..., Any]] = {
+    id(enumerate): _enumerate,
+    id(float): partial(_number, float, oprack.float32),
+    id(int): partial(_number, int, oprack.int32),
+    id(len): _len,
+    id(max): partial(_extreme, max, "Maximum", "Max"),
+    id(min): partial(_extreme, min, "Minimum", "Min"),
+    id(range): _range,
+    id(zip): _zip,
+}
+
+
+def iterated_callee(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For the call that a `for` iterates over: a long range is counted through, rather than made."""
+    is_ours = getattr(function, "__name__", "") == "range" and function is getattr(oprack, "range", None)
+    if not (is_ours or function is _range) or not staging.is_tracing():
+        return function
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if kwargs or not 1 <= len(args) <= 3 or not all(map(_is_index, args)):
+            return function(*args, **kwargs)
+        bounds = _bounds(*args)
+        if len({x.dtype for x in bounds if type(x) is not int}) > 1:
+            return function(*args)
+        is_long = is_ours and not any(map(is_traced, args)) and bounds[2] and len(range(*bounds)) > MAX_UNROLLED_OPS
+        if is_long and all(type(x) is int and abs(x) < 2**31 for x in args):
+            return Indexed(len(range(*bounds)), lambda index: oprack.convert_to_tensor(bounds[0] + index * bounds[2]))
+        return over_range(*bounds) if is_long or any(map(is_traced, args)) else function(*args)
+
+    return call
+
+
+def _is_index(value: Any) -> bool:
+    is_scalar = isinstance(value, Tensor) and value.shape.rank == 0
+    return type(value) is int or (is_scalar and value.dtype in (oprack.int32, oprack.int64))
