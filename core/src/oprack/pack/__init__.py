@@ -38,7 +38,7 @@ from oprack.pack._checks import (
     scalar,
     shape_from,
 )
-from oprack.pack._files import check_file_access, decode_text, restrict_file_access
+from oprack.pack._files import check_file_access, current_file_access, decode_text, restrict_file_access
 from oprack.pack._kernels import accumulator, box, conj, elementwise, wide
 from oprack.pack._slices import slice_index
 from oprack.pack._windows import window_extent
@@ -69,6 +69,7 @@ __all__ = [
     "cast",
     "check_file_access",
     "conj",
+    "current_file_access",
     "decode_text",
     "define",
     "elementwise",

@@ -34,6 +34,12 @@ def restrict_file_access(allows: Callable[[str, bool], bool]) -> AbstractContext
     return _Restriction(allows)
 
 
+def current_file_access() -> Callable[[str, bool], bool] | None:
+    """Return this thread's limits for `restrict_file_access`, or None. Work that runs later or elsewhere needs them."""
+    rules = [each._allows for each in getattr(_state, "restrictions", ())]
+    return (lambda path, write: all(allows(path, write) for allows in rules)) if rules else None
+
+
 def check_file_access(path: str, write: bool = False) -> None:
     """Raise `PermissionDeniedError` if the running model may not touch this file. Call it before opening one."""
     if not all(each._allows(path, write) for each in getattr(_state, "restrictions", ())):

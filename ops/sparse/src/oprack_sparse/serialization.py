@@ -14,6 +14,7 @@ from oprack.pack import (
     Spec,
     TypeSet,
     define,
+    provide,
     provided,
     require,
     require_allocatable,
@@ -26,6 +27,7 @@ _ENCODINGS = TypeSet([string, variant])
 _PARTS = "sparse_indices: int64, sparse_values: {}, sparse_shape: int64"
 
 
+@provide("variant", "sparse_part")
 @dataclass(eq=False, slots=True)
 class _Part:
     """What a variant holds."""

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from oprack import DType, Tensor, int64, raw_ops
-from oprack.pack import INDICES, VALUES, Array, Checked, Ints, Spec, box, define, require, require_rank
+from oprack.pack import INDICES, VALUES, Array, Checked, Ints, Spec, box, define, provide, require, require_rank
 from oprack_sparse.ragged._splits import check_splits, row_lengths, splits_of, uniform_splits
 
 
+@provide("variant", "ragged")
 @dataclass(eq=False, slots=True)
 class Ragged:
     """What a variant holds. A gradient has the splits of the tensor that it belongs to."""

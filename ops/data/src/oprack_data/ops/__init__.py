@@ -1,0 +1,1 @@
+"""The dataset ops. Most make a `Pipeline`, and stand beside the cursor that walks it."""

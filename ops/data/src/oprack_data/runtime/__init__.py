@@ -1,0 +1,1 @@
+"""What runs a pipeline: cursors, threads, seeds and saved positions."""

@@ -1,0 +1,138 @@
+"""The object inside an iterator's handle."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from oprack import DType, errors
+from oprack.pack import Array, require
+from oprack_data.runtime.encoding import decode, encode
+from oprack_data.runtime.packing import Element
+from oprack_data.runtime.pipeline import Cursor, Pipeline
+
+Shape: TypeAlias = tuple[int | None, ...] | None
+
+_alive: weakref.WeakSet[IteratorState] = weakref.WeakSet()
+
+
+def fits(shape: Sequence[int], declared: Shape) -> bool:
+    if declared is None or shape == declared:
+        return True
+    return len(shape) == len(declared) and all(wanted in (None, size) for size, wanted in zip(shape, declared))
+
+
+def require_shapes(element: Element, shapes: Sequence[Shape]) -> Element:
+    """See that an element has the shapes that were declared, which graphs rely on."""
+    for array, shape in zip(element, shapes):
+        if array.shape != shape and not fits(array.shape, shape):
+            raise errors.InvalidArgumentError(
+                f"a component has shape {list(array.shape)}, but {list(shape or ())} was declared"
+            )
+    return element
+
+
+class IteratorState:
+    """A pass over a pipeline, which threads may share. When it is dropped, so are its workers and files."""
+
+    def __init__(self, dtypes: Sequence[DType], shapes: Sequence[Shape]) -> None:
+        self.dtypes, self.shapes = list(dtypes), shapes
+        self._pipeline: Pipeline | None = None
+        self._cursor: Cursor | None = None  # None at the end.
+        self._lock = threading.Lock()
+        _alive.add(self)
+
+    @staticmethod
+    def of(handle: Array) -> IteratorState:
+        held = handle.item() if handle.size == 1 else None
+        if not isinstance(held, IteratorState):
+            raise errors.InvalidArgumentError("the handle does not hold one iterator")
+        return held
+
+    def start(self, pipeline: Pipeline) -> None:
+        require(list(pipeline.dtypes) == self.dtypes, f"an iterator of {self.dtypes} cannot walk {pipeline}")
+        with self._lock:
+            self._pipeline = pipeline
+            self._replace(pipeline.open())
+
+    def next(self) -> Element | None:
+        """Return the next element, or None at the end."""
+        with self._lock:
+            pipeline = self._pipeline or self._refuse()
+            if self._cursor is None:
+                return None
+            if items := self._cursor.pull(1):
+                return require_shapes(pipeline.packing.element(items[0]), self.shapes)
+            self._replace(None)
+            return None
+
+    def save(self) -> bytes:
+        with self._lock:
+            stages = (self._pipeline or self._refuse()).walk()
+            cursor = self._cursor and self._cursor.save()
+            seeds = [stage.seeds.save() for stage in stages if stage.seeds]
+        return encode({"ops": _ops_of(stages), "cursor": cursor, "seeds": seeds})
+
+    def restore(self, data: bytes) -> None:
+        state = decode(data, "the iterator's saved position")
+        with self._lock:
+            pipeline = self._pipeline or self._refuse()
+            stages = pipeline.walk()
+            cursor = None
+            try:
+                if state["ops"] != _ops_of(stages):
+                    raise errors.FailedPreconditionError(
+                        f"the position was saved in a pipeline of {state['ops']}, and this one has {_ops_of(stages)}"
+                    )
+                if state["cursor"] is not None:
+                    cursor = pipeline.open()
+                    cursor.restore(state["cursor"])
+                for seeds, saved in zip([stage.seeds for stage in stages if stage.seeds], state["seeds"]):
+                    seeds.restore(saved)
+            except (KeyError, TypeError) as error:
+                raise errors.FailedPreconditionError(
+                    f"the position was saved in another pipeline ({error!r})"
+                ) from None
+            self._replace(cursor)
+
+    def destroy(self) -> None:
+        with self._lock:
+            self._pipeline = None
+            self._replace(None)
+
+    def _replace(self, cursor: Cursor | None) -> None:
+        old, self._cursor = self._cursor, cursor
+        if old is not None:
+            old.close()
+
+    def __del__(self) -> None:
+        # Not `weakref.finalize`, which would keep alive an object that owns both a generator and this iterator.
+        if self._pipeline is not None and not sys.is_finalizing():
+            self._replace(None)
+
+    def _refuse(self) -> Pipeline:
+        raise errors.FailedPreconditionError(
+            "the iterator has no dataset: it was never given one, was deleted, or was in use on another thread when "
+            "the process forked"
+        )
+
+    def __repr__(self) -> str:
+        return f"<iterator of {self.dtypes}>"
+
+
+def _ops_of(stages: Sequence[Pipeline]) -> list[str]:
+    return [stage.recipe.op for stage in stages if stage.recipe]
+
+
+def _after_fork() -> None:
+    for state in list(_alive):
+        if state._lock.locked():
+            state._lock, state._pipeline = threading.Lock(), None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
