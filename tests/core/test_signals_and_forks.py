@@ -1,23 +1,28 @@
 """A signal handler's exception reaches the caller and changes nothing; forks and new threads start clean."""
 
+import ast
 import asyncio
 import contextlib
 import contextvars
 import itertools
 import random
+import re
 import signal
 import sys
 import threading
 
 import numpy as np
 import pytest
-from fresh import python
+from fresh import ROOT, python
 
 import oprack
 from oprack import errors, raw_ops
 from oprack.pack import check_file_access, define, restrict_file_access
 from oprack.pack.process import ScopeVar, defer_signals, raise_if_signal
 from oprack.pack.runtime import VariableState, interceptors, unobserved
+
+# Workers in processes of their own, and the checker of kernels.
+RUN_APART = "plugins/slim/src/oprack_slim/_worker.py", "plugins/kit/"
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and fork")
 
@@ -99,6 +104,18 @@ def test_a_timeout_during_a_lazy_import_leaves_the_module_usable():
                 print("timeout")
     """
     assert python(code).split() == ["timeout", "3.0"]
+
+
+def test_no_broad_except_clause_can_swallow_a_handlers_exception():
+    careless = []
+    for path in [*ROOT.glob("core/src/**/*.py"), *ROOT.glob("[okp]*/*/src/**/*.py")]:
+        if "Exception" not in (text := path.read_text()) or path.relative_to(ROOT).as_posix().startswith(RUN_APART):
+            continue
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.ExceptHandler) and re.search(r"(?<![\w.])Exception", ast.unparse(node.type)):
+                is_careful = re.search(r"_signal\(|reraise\(|^raise$", ast.unparse(node.body), re.M)
+                careless += [] if is_careful else [f"{path.relative_to(ROOT)}:{node.lineno}"]
+    assert not careless, "\n".join(careless)
 
 
 def is_free(state):

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from oprack import errors
+from oprack._process.signals import raise_if_signal
 from oprack._registry.signature import REQUIRED, Attr, Signature
 from oprack._values.convert import ArgumentTypeError, ArgumentValueError, convert
 from oprack._values.dtypes import as_dtype
@@ -82,7 +83,8 @@ def _normalize_item(signature: Signature, attr: Attr, value: Any) -> Any:
     normalize, noun = _KINDS[attr.kind]
     try:
         item = normalize(value)
-    except (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError) as error:
+        raise_if_signal(error)
         subject = f"each item of {attr.name}" if attr.is_list else attr.name
         raise ArgumentTypeError(f"{subject} must be {noun}, not {reprlib.repr(value)}") from None
     if attr.choices and item not in attr.choices:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oprack import errors
+from oprack._process.signals import raise_if_signal
 
 _Parameter = inspect.Parameter
 
@@ -50,7 +51,8 @@ def bind_parameters(
 def _parameters_of(function: Callable[..., Any], skip: int) -> _Parameters:
     try:
         parameters = None if isinstance(function, np.ufunc) else list(inspect.signature(function).parameters.values())
-    except ValueError:
+    except ValueError as error:
+        raise_if_signal(error)
         parameters = None
     if parameters is None:
         return _Parameters(function, None, ())

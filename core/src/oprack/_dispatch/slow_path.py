@@ -118,7 +118,8 @@ def _shared_call(op: Op, inputs: Sequence[Any], flat: Sequence[Tensor], attr_val
     try:
         lengths = [len(item) for item in inputs if type(item) is list]
         key = Call, *lengths, *[tensor.dtype for tensor in flat], freeze(attr_values)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError) as error:
+        raise_if_signal(error)
         return _make_call(op, inputs, attr_values)
     if (call := op._plans.get(key)) is None:
         remember(op._plans, key, call := _make_call(op, inputs, attr_values))
@@ -146,7 +147,8 @@ def _key(
     for arguments in (as_spelt, inputs):
         try:
             return key_of(*arguments, *attr_values)
-        except (TypeError, ValueError):  # The second is from a shape of unknown rank.
+        except (TypeError, ValueError) as error:  # The second is from a shape of unknown rank.
+            raise_if_signal(error)
             continue
     return None
 

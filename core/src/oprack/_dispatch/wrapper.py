@@ -6,7 +6,7 @@ For Sum it reads:
         try:
             _plan = _plans[input._spec, _freeze(axis), None if keep_dims is _default else _freeze(keep_dims)]
         except _MISS as _miss:
-            _raise_if_signal(_miss)
+            if _miss.__traceback__.tb_next: _raise_if_signal(_miss)
             _plan = None
         if _plan is None or _unknown:
             return _general((input, axis), (keep_dims,), _unknown)
@@ -112,7 +112,7 @@ def _function(*, {listed(parameters)}name=None, **_unknown):
     try:
         _plan = _plans[({listed(keys)})]
     except _MISS as _miss:
-        _raise_if_signal(_miss)
+        if _miss.__traceback__.tb_next: _raise_if_signal(_miss)
         _plan = None
     if _plan is None or _unknown:
         return _general(({inputs}), ({attrs}), _unknown)

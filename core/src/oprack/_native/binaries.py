@@ -6,6 +6,8 @@ import os
 import struct
 import sys
 
+from oprack._process.signals import raise_if_signal
+
 _MACHINES = {3: "x86", 21: "PowerPC 64", 22: "S/390", 40: "32-bit Arm", 62: "x86-64", 183: "AArch64", 243: "RISC-V"}
 _OTHER_SYSTEMS = {b"MZ": "Windows", b"\xcf\xfa": "macOS", b"\xca\xfe": "macOS"}
 
@@ -33,7 +35,8 @@ def _header(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
             return file.read(64)
-    except OSError:
+    except OSError as error:
+        raise_if_signal(error)
         return b""
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from oprack import errors, raw_ops
 from oprack._native.binaries import flaw_of
+from oprack._process.signals import raise_if_signal
 from oprack._registry.kernel import Kernel
 from oprack._registry.lookup import find_op
 
@@ -93,6 +94,7 @@ def _open(path: str) -> Any:
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
     except OSError as error:
+        raise_if_signal(error)
         raise errors.NotFoundError(f"cannot load the kernel library {path}: {error.strerror}") from None
     if flaw := flaw_of(path):
         raise errors.NotFoundError(f"cannot load the kernel library {path}: {flaw}")
@@ -131,6 +133,7 @@ def _register(path: str) -> list[NativeKernel]:
                 raise ValueError("its resource type needs a `name` and a `destroy`")
             rows.append(NativeKernel(row, library.abi_version))
         except ValueError as error:
+            raise_if_signal(error)
             raise errors.InvalidArgumentError(f"row {index} of the kernel library {path}: {error}") from None
     for row in rows:
         if row._row.signature:

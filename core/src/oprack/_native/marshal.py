@@ -11,6 +11,7 @@ import numpy as np
 from oprack._dispatch.keys import freeze, remember
 from oprack._native.host import ffi, lib
 from oprack._native.strings import pack
+from oprack._process.signals import raise_if_signal
 from oprack._registry.signature import Signature
 from oprack._values import dtypes
 from oprack._values.dtypes import DType
@@ -81,7 +82,8 @@ class Structs:
             form = None if name in derived else declared.get(name)
             try:
                 key = name, form, freeze(value)
-            except TypeError:
+            except TypeError as error:
+                raise_if_signal(error)
                 key = None
             built = _built_attrs.get(key)
             if built is None:

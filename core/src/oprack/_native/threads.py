@@ -8,6 +8,8 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 
+from oprack._process.signals import raise_if_signal
+
 MAX_THREADS = 256
 
 _requested = 0
@@ -66,5 +68,6 @@ def _read(folder: str, name: str) -> str:
     try:
         with open(os.path.join(folder, name), "rb") as file:
             return file.read().decode(errors="replace")
-    except OSError:
+    except OSError as error:
+        raise_if_signal(error)
         return ""

@@ -39,14 +39,15 @@ def is_from_signal(error: BaseException) -> bool:
     """Say whether an exception is Ctrl-C, or has a signal handler's frame in its traceback."""
     if isinstance(error, KeyboardInterrupt):
         return True
+    frames = []
     traceback = error.__traceback__
-    if traceback is None or traceback.tb_next is None:
+    while traceback is not None and (traceback := traceback.tb_next) is not None:  # The first frame caught it.
+        if not str(traceback.tb_frame.f_globals.get("__name__")).startswith("oprack."):  # The core has no handlers.
+            frames.append(traceback.tb_frame)
+    if not frames:
         return False
     installed = {_code_of(handler) for _, handler in _handlers()}
-    while (traceback := traceback.tb_next) is not None:
-        if traceback.tb_frame.f_code in installed or _was_handed_its_caller(traceback.tb_frame):
-            return True
-    return False
+    return any(frame.f_code in installed or _was_handed_its_caller(frame) for frame in frames)
 
 
 def _was_handed_its_caller(frame: FrameType) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, MappingView, 
 from functools import lru_cache, partial
 from typing import Any, TypeAlias, TypeVar
 
+from oprack._process.signals import raise_if_signal
 from oprack._values.shape import TensorShape
 
 Keys: TypeAlias = tuple[Hashable, ...] | None  # Of a mapping, or the fields of a record. None for a plain sequence.
@@ -30,7 +31,8 @@ def sorted_keys(keys: Iterable[Any]) -> list[Any]:
     keys = list(keys)
     try:
         return sorted(keys)
-    except TypeError:  # Keys of mixed types.
+    except TypeError as error:  # Keys of mixed types.
+        raise_if_signal(error)
         return sorted(keys, key=lambda key: (str(key), repr(key)))
 
 
@@ -73,7 +75,8 @@ def _open_mapping(kind: type, mapping: Mapping[Any, Any]) -> Opened:
         if empty is None:
             try:
                 return kind(plain)
-            except TypeError:  # Its constructor wants something else.
+            except TypeError as error:  # Its constructor wants something else.
+                raise_if_signal(error)
                 return plain
         result = copy.copy(empty)
         for key, item in plain.items():
@@ -92,6 +95,7 @@ def _emptied(mapping: Mapping[Any, Any]) -> dict[Any, Any] | None:
         if empty is mapping:
             return None
         empty.clear()
-    except TypeError:  # It is frozen.
+    except TypeError as error:  # It is frozen.
+        raise_if_signal(error)
         return None
     return empty

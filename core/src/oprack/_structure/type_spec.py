@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from oprack import errors
+from oprack._process.signals import raise_if_signal
 from oprack._registry.exports import provide, provided
 from oprack._structure.containers import opener_of
 from oprack._values import dtypes
@@ -80,7 +81,8 @@ class TypeSpec(ABC):
         """Say whether one value could have both this spec and that spec, or that value's."""
         try:
             other = spec_or_value if isinstance(spec_or_value, TypeSpec) else type_spec_from_value(spec_or_value)
-        except TypeError:
+        except TypeError as error:
+            raise_if_signal(error)
             return False
         return type(other) is type(self) and _compatible(self.serialize(), other.serialize())
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oprack import _ops, errors
+from oprack._process.signals import raise_if_signal
 from oprack._values import dtypes
 from oprack._values.active import innermost, scoped_device
 from oprack._values.dtypes import DType, as_dtype
@@ -178,6 +179,7 @@ def _from_array(value: Any, borrow: bool) -> tuple[Array, DType]:
     try:
         dtype = dtypes.of_array(array.dtype)
     except TypeError as error:
+        raise_if_signal(error)
         raise ArgumentTypeError(str(error)) from None
     return (array.view(dtype.numpy) if dtype.is_quantized else array), dtype
 
@@ -192,7 +194,8 @@ def _from_python(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
     try:
         # NumPy's own string types would drop trailing zero bytes.
         array = np.array(value, object if isinstance(leaf, (str, bytes)) else None)
-    except ValueError:
+    except ValueError as error:
+        raise_if_signal(error)
         raise ArgumentValueError(f"the rows of {reprlib.repr(value)} differ in length") from None
     kind = array.dtype.kind
     if kind in "OSU" and isinstance(leaf, str | bytes | np.ndarray):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oprack._process.signals import raise_if_signal
 from oprack._values.dtypes import NUMBERS, DType, bfloat16, bool_
 
 if TYPE_CHECKING:
@@ -42,7 +43,8 @@ def shared_array(source: Any) -> Array:
     if hasattr(source, "__dlpack__"):
         try:
             source = source.__dlpack__(max_version=(1, 0))
-        except TypeError:
+        except TypeError as error:
+            raise_if_signal(error)
             source = source.__dlpack__()
     code = _type_code(source)
     if code.value != _BFLOAT:

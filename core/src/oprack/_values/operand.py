@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from oprack import _ops, _upcalls
+from oprack._process.signals import raise_if_signal
 from oprack._values.dtypes import DType, float32, float64, string
 from oprack._values.overloader import OVERLOADERS
 from oprack._values.shape import TensorShape
@@ -126,7 +127,8 @@ class Operand:
         x = self.as_tensor()
         try:
             y = x._operand(other)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError) as error:
+            raise_if_signal(error)
             if isinstance(other, int | float | complex | list | tuple) or hasattr(other, "__array__"):
                 raise
             return NotImplemented  # None, or some unrelated object.

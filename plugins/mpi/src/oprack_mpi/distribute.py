@@ -104,7 +104,7 @@ def save(checkpoint: Any, *args: Any, **kwargs: Any) -> str | None:
         if rank() == 0:
             try:
                 path = checkpoint.save(*args, **kwargs)
-            except Exception as error:
+            except Exception as error:  # A timeout too: the other ranks are waiting to hear.
                 _tell(errors.ABORTED, f"rank 0 could not save: {type(error).__name__}: {error}")
                 raise
             _tell(errors.OK, str(path or ""))

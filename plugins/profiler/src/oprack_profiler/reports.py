@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from oprack import errors
+from oprack.pack.process import raise_if_signal
 from oprack_profiler.events import Event
 
 
@@ -75,6 +76,7 @@ def staged_trace(path: str) -> Callable[[Sequence[Event]], None]:
             if events is not None:
                 os.replace(temporary, target)
         except OSError as error:
+            raise_if_signal(error)
             raise errors.FailedPreconditionError(f"cannot write a trace to {path}: {error.strerror}") from None
         finally:
             with contextlib.suppress(OSError):

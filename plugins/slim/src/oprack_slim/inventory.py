@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import home_of
 
 CORE = "core"
@@ -110,5 +111,6 @@ def _is_usable(part: Part) -> bool:
     try:
         import_module(part.package)
         return bool(part.files) and (part.index is None or isinstance(part.index["modules"], dict))
-    except Exception:
+    except Exception as error:
+        raise_if_signal(error)
         return False

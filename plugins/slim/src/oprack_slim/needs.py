@@ -8,6 +8,7 @@ from typing import Any
 
 from oprack import errors
 from oprack.pack import provided
+from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import find_op, kernels_of, on_use, rules_of
 from oprack_slim import sources
 from oprack_slim.inventory import Inventory, Key, Provider
@@ -76,6 +77,7 @@ class Needs:
             try:
                 importlib.import_module(module)
             except Exception as error:
+                raise_if_signal(error)
                 raise errors.FailedPreconditionError(f"{name} needs {module}, which fails to load: {error}") from error
 
     def _import(self, modules: Iterable[str]) -> None:
