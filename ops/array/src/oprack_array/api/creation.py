@@ -112,7 +112,7 @@ def range_(start: Like, limit: Like = None, delta: Like = 1, dtype: DTypeLike = 
     bounds = [convert_to_tensor(value, dtype if isinstance(value, _NUMBERS) else None) for value in values]
     if dtype is None:
         dtype = max((bound.dtype for bound in bounds), key=lambda dtype: (dtype.is_floating, dtype.size))
-    start, limit, delta = (cast(bound, as_dtype(dtype)) for bound in bounds)
+    start, limit, delta = (cast(bound[0] if bound.shape == (1,) else bound, as_dtype(dtype)) for bound in bounds)
     return raw_ops.Range(start=start, limit=limit, delta=delta)
 
 

@@ -76,7 +76,7 @@ def pad(tensor: Like, paddings: Like, mode: str = "CONSTANT", constant_values: L
         return raw_ops.MirrorPad(input=tensor, paddings=paddings, mode=mode.upper())
     if mode.upper() != "CONSTANT":
         raise ValueError(f"pad: mode must be 'CONSTANT', 'REFLECT' or 'SYMMETRIC', not {mode!r}")
-    if constant_values is None or (type(constant_values) is int and constant_values == 0):
+    if constant_values is None or (type(constant_values) in (int, float) and constant_values == 0):
         return raw_ops.Pad(input=tensor, paddings=paddings)
     return raw_ops.PadV2(input=convert_to_tensor(tensor), paddings=paddings, constant_values=constant_values)
 

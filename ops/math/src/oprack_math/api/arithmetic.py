@@ -75,8 +75,11 @@ def truncatemod(x: Like, y: Like, name: Name = None) -> Tensor:
 
 @public("math")
 def divide_no_nan(x: Like, y: Like, name: Name = None) -> Tensor:
-    """Return `x / y`, or 0 where `y` is 0."""
-    return binary(raw_ops.DivNoNan, x, y)
+    """Return `x / y`, or 0 where `y` is 0. Integers give the floats that `divide` does."""
+    x, y = common(x, y)
+    if x.dtype.is_integer and x.dtype is y.dtype:
+        x, y = x / 1, y / 1
+    return raw_ops.DivNoNan(x=x, y=y)
 
 
 @public("math")
@@ -100,7 +103,7 @@ def reciprocal(x: Like, name: Name = None) -> Tensor:
 @public("math")
 def reciprocal_no_nan(x: Like, name: Name = None) -> Tensor:
     """Return `1 / x`, or 0 where `x` is 0."""
-    return raw_ops.DivNoNan(x=1, y=x)
+    return divide_no_nan(1, x)
 
 
 @public("", "math")

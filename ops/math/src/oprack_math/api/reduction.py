@@ -11,6 +11,10 @@ def _reduce(op: Callable[..., Tensor], x: Like, axis: Like, keepdims: bool | Non
     return op(input=x, axis=all_axes(x) if axis is None else axis, keep_dims=bool(keepdims))
 
 
+def _bools(x: Like) -> Tensor:
+    return convert_to_tensor(x, dtype_hint="bool")  # The hint is for an empty list.
+
+
 @public("", "math")
 def reduce_sum(input_tensor: Like, axis: Like = None, keepdims: bool | None = False, name: Name = None) -> Tensor:
     """Add the elements along `axis`: one, several, or by default all."""
@@ -44,13 +48,13 @@ def reduce_min(input_tensor: Like, axis: Like = None, keepdims: bool | None = Fa
 @public("", "math")
 def reduce_all(input_tensor: Like, axis: Like = None, keepdims: bool | None = False, name: Name = None) -> Tensor:
     """Say whether every element is true along `axis`: one, several, or by default all."""
-    return _reduce(raw_ops.All, input_tensor, axis, keepdims)
+    return _reduce(raw_ops.All, _bools(input_tensor), axis, keepdims)
 
 
 @public("", "math")
 def reduce_any(input_tensor: Like, axis: Like = None, keepdims: bool | None = False, name: Name = None) -> Tensor:
     """Say whether some element is true along `axis`: one, several, or by default all."""
-    return _reduce(raw_ops.Any, input_tensor, axis, keepdims)
+    return _reduce(raw_ops.Any, _bools(input_tensor), axis, keepdims)
 
 
 @public("math")
