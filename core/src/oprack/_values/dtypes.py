@@ -46,22 +46,27 @@ class DType:
 
     @property
     def as_numpy_dtype(self) -> Any:
+        """NumPy's scalar type for it, which for strings is `object`."""
         return object if self._storage == "object" else self.numpy.type
 
     @property
     def base_dtype(self) -> DType:
+        """This type itself, since there are no reference types."""
         return self
 
     @property
     def real_dtype(self) -> DType:
+        """The type of the parts of a complex type, and otherwise this type."""
         return float32 if self is complex64 else float64 if self is complex128 else self
 
     @property
     def min(self) -> Any:
+        """The least finite value."""
         return self._limits().min
 
     @property
     def max(self) -> Any:
+        """The greatest finite value."""
         return self._limits().max
 
     @property

@@ -13,7 +13,7 @@ import numpy as np
 from oprack import DType, Tensor, TensorShape, convert_to_tensor, float32, raw_ops
 from oprack._ops import cast
 from oprack._registry.overloads import overload
-from oprack._values.convert import first_operand, is_python
+from oprack._values.convert import first_operand, is_python, like
 from oprack._values.overloader import Overloader
 from oprack.errors import InvalidArgumentError
 from oprack.pack import HALVES, export, normalize_axis
@@ -30,6 +30,7 @@ DTypeLike: TypeAlias = Any  # Whatever `as_dtype` takes.
 Name: TypeAlias = str | None  # A name for the node in a graph, which is accepted and has no effect.
 Size: TypeAlias = Any  # An int where it is known, and an int32 scalar tensor where it is not.
 
+_PLAIN = frozenset([Tensor, int, float])
 _Named = TypeVar("_Named", bound=Callable[..., Any])
 
 
@@ -54,6 +55,11 @@ def common(*values: Like, dtype_hint: DType | None = None) -> list[Tensor]:
     The first tensor decides it, or else the first array, or else `dtype_hint`, or else the widest kind of Python
     number. A value that does not fit keeps its own type, for the op to refuse.
     """
+    if values and type(values[0]) is Tensor and _PLAIN.issuperset(map(type, values)):
+        try:
+            return [value if type(value) is Tensor else like(value, values[0].dtype) for value in values]
+        except InvalidArgumentError:
+            pass
     items = [v if is_python(v) and first_operand(v) is None else _unless_array(v) for v in values]
     typed = [item for item in items if isinstance(item, Tensor)] or [item for item in items if not is_python(item)]
     if typed:

@@ -5,6 +5,8 @@ from typing import Any
 import oprack
 from oprack.pack.api import public
 
+__all__ = ["forward", "public"]
+
 
 def forward(op: str, signature: str, *namespaces: str) -> Any:
     """Export a function such as "tile(input, multiples)", which hands its arguments to an op by name."""

@@ -128,4 +128,6 @@ def reverse_sequence(
     input: Like, seq_lengths: Like, seq_axis: int | None = None, batch_axis: int | None = None, name: Name = None
 ) -> Tensor:
     """Reverse the first `seq_lengths[i]` elements along `seq_axis`, for each item i along `batch_axis`."""
+    if seq_axis is None:
+        raise ValueError("reverse_sequence needs seq_axis")
     return raw_ops.ReverseSequence(input=input, seq_lengths=seq_lengths, seq_dim=seq_axis, batch_dim=batch_axis or 0)

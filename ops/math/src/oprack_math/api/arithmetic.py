@@ -12,7 +12,7 @@ from oprack_math.api._operands import binary
 @public("", "math")
 def add(x: Like, y: Like, name: Name = None) -> Tensor:
     """Return `x + y`, which for strings joins them."""
-    if type(x) is not Tensor:
+    if type(x) is not Tensor or type(y) is not Tensor:
         x, y = common(x, y)
     return raw_ops.Add(x=x, y=y) if x.dtype is string else raw_ops.AddV2(x=x, y=y)
 

@@ -1,4 +1,4 @@
-"""Python objects that hold tensors."""
+"""Telling tensors from other objects, and sharing them with other libraries."""
 
 from typing import Any
 
