@@ -4,10 +4,12 @@ import collections
 import gc
 import pickle
 import random
+import re
 import types
 import weakref
 
 import pytest
+from fresh import ROOT, python
 
 import oprack
 from oprack import IndexedSlices, IndexedSlicesSpec, TensorSpec, errors, nest
@@ -142,3 +144,8 @@ def test_batching_and_finding_specs():
     assert structure.spec_class_named("IndexedSlicesSpec") is IndexedSlicesSpec
     with pytest.raises(errors.NotFoundError, match="AbsentSpec"):
         structure.spec_class_named("AbsentSpec")
+
+
+def test_the_documented_examples_run():
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/structures.md").read_text(), re.S)
+    assert python("\n".join([*examples, "print(leaves)"])) == "[0, 1, 2]"

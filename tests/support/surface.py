@@ -34,7 +34,10 @@ MODULES = [
     "oprack.config.threading",
     "oprack.errors",
     "oprack.pack",
+    "oprack.pack.components",
+    "oprack.pack.process",
     "oprack.pack.runtime",
+    "oprack.pack.structure",
     "oprack_graph.ir",
     "oprack_kit.testing",
 ]

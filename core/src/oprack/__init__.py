@@ -47,13 +47,13 @@ if _typing.TYPE_CHECKING:
     from oprack._autodiff.tape import GradientTape
     from oprack._dispatch.scopes import device
     from oprack._native.library import load_op_library
-    from oprack._structure.type_spec import (
+    from oprack._structure.core_specs import (
         IndexedSlicesSpec,
         NoneTensorSpec,
         TensorSpec,
-        TypeSpec,
         type_spec_from_value,
     )
+    from oprack._structure.type_spec import TypeSpec
     from oprack._values.names import get_current_name_scope, name_scope
 
 __version__ = "0.1.0"
@@ -123,11 +123,11 @@ _LAZY = {
     "get_current_name_scope": "oprack._values.names",
     "name_scope": "oprack._values.names",
     "load_op_library": "oprack._native.library",
-    "IndexedSlicesSpec": "oprack._structure.type_spec",
-    "NoneTensorSpec": "oprack._structure.type_spec",
-    "TensorSpec": "oprack._structure.type_spec",
-    "TypeSpec": "oprack._structure.type_spec",
-    "type_spec_from_value": "oprack._structure.type_spec",
+    "IndexedSlicesSpec": "oprack.pack.structure",
+    "NoneTensorSpec": "oprack.pack.structure",
+    "TensorSpec": "oprack.pack.structure",
+    "TypeSpec": "oprack.pack.structure",
+    "type_spec_from_value": "oprack.pack.structure",
 }
 
 

@@ -50,9 +50,9 @@ class Interceptor:
                 inner.outer = self.outer
 
 
-def unobserved() -> AbstractContextManager[object]:
+def unobserved() -> AbstractContextManager[None]:
     """Hide the calls inside a `with` block from the interceptors that are active outside."""
-    return innermost.scoped(None)
+    return innermost.scoped(None)  # type: ignore[return-value]
 
 
 def invoke(call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:

@@ -76,7 +76,7 @@ class _Deferral:
     def __init__(self) -> None:
         self.handlers = {n: each for n, each in _handlers() if type(each) is not _Deferral or each.is_over}
         self.arrived: dict[int, Any] = {}
-        self.is_over = False
+        self.is_over: bool = False
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
         if self.is_over or (number == _signal.SIGINT and self.arrived.pop(number, None)):

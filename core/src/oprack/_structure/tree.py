@@ -7,7 +7,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from typing import Any, TypeAlias
 
 from oprack._structure.containers import Build, Keys, Opened, opener_of
-from oprack._structure.type_spec import TensorSpec, TypeSpec, composite_spec
+from oprack._structure.core_specs import TensorSpec
+from oprack._structure.type_spec import TypeSpec, composite_spec
 from oprack._values.tensor import Tensor
 
 Path: TypeAlias = tuple[Hashable, ...]  # The keys, field names and positions that lead from a nest's root to a leaf.
@@ -67,10 +68,10 @@ class TreeDef:
             found.append(nest)
             return
         opened = _open(nest, isinstance(self.kind, TypeSpec))
-        if opened is None or (error := self._mismatch(*opened[:3], check_types)):
-            raise (error if opened and error else ValueError)(
-                f"{name}{format_path(path)} should be like {self}, but is {reprlib.repr(nest)}"
-            )
+        error = None if opened is None else self._mismatch(opened[0], opened[1], opened[2], check_types)
+        if opened is None or error:
+            message = f"{name}{format_path(path)} should be like {self}, but is {reprlib.repr(nest)}"
+            raise (error or ValueError)(message)
         _, keys, items, _ = opened
         if keys is not None and self.keys is not None and keys != self.keys:  # Records with fields in another order.
             items = [items[keys.index(key)] for key in self.keys]
@@ -88,11 +89,9 @@ class TreeDef:
             twins = keys is not None and keys == self.keys and kind.__name__ == own.__name__
             if not (twins or (is_mapping and issubclass(kind, Mapping))):
                 return TypeError
-        if len(items) != len(self.children) or (
-            None not in (keys, self.keys) and {*(keys or ())} != {*(self.keys or ())}
-        ):
-            return ValueError
-        return ValueError if (is_mapping or issubclass(kind, Mapping)) and None in (keys, self.keys) else None
+        if keys is not None and self.keys is not None:
+            return None if {*keys} == {*self.keys} else ValueError
+        return ValueError if is_mapping or issubclass(kind, Mapping) or len(items) != len(self.children) else None
 
     def _items(self) -> Iterator[tuple[Hashable, TreeDef]]:
         return zip(self.keys or range(len(self.children)), self.children)

@@ -1,6 +1,13 @@
-"""Nests, type specs and composite tensors, for packs. docs/packs.md is the guide."""
+"""Nests, type specs and composite tensors, for packs. docs/structures.md is the guide."""
 
 from oprack._structure.containers import sorted_keys, transparent
+from oprack._structure.core_specs import (
+    IndexedSlicesSpec,
+    NoneTensorSpec,
+    TensorSpec,
+    spec_class_named,
+    type_spec_from_value,
+)
 from oprack._structure.tree import (
     Path,
     TreeDef,
@@ -11,17 +18,7 @@ from oprack._structure.tree import (
     leaves_with_paths,
     map_structure,
 )
-from oprack._structure.type_spec import (
-    BatchableTypeSpec,
-    IndexedSlicesSpec,
-    NoneTensorSpec,
-    TensorSpec,
-    TypeSpec,
-    composite,
-    is_composite,
-    spec_class_named,
-    type_spec_from_value,
-)
+from oprack._structure.type_spec import BatchableTypeSpec, TypeSpec, composite, is_composite
 
 __all__ = [
     "BatchableTypeSpec", "IndexedSlicesSpec", "NoneTensorSpec", "Path", "TensorSpec", "TreeDef", "TypeSpec",
