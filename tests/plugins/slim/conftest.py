@@ -1,9 +1,9 @@
-import site
 import sys
 import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from fresh import run
 from installs import oprack_command
@@ -26,7 +26,7 @@ class Build(NamedTuple):
         if not target.exists():
             zipfile.ZipFile(self.wheel).extractall(target)
             for pattern in "numpy*", "pluggy", "cffi", "_cffi_backend*", "farmhash*":
-                for path in [path for folder in site.getsitepackages() for path in Path(folder).glob(pattern)]:
+                for path in Path(np.__file__).parents[1].glob(pattern):
                     (target / path.name).symlink_to(path)
         return target
 
