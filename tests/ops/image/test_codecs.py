@@ -175,3 +175,15 @@ def test_other_ops_work_without_pillow():
         "raw_ops.NonMaxSuppression(boxes=[[0.0, 0, 1, 1]], scores=[1.0], max_output_size=1)"
     )
     subprocess.run([sys.executable, "-W", "error", "-c", script], check=True)
+
+
+@pytest.mark.parametrize(("disposal", "last"), [(1, [255, 255, 255]), (2, [0, 0, 255]), (3, [255, 0, 255])])
+def test_a_gif_frame_is_kept_cleared_or_undone_as_it_asks(disposal, last):
+    def frame(left, pixels, method):
+        codes = bytes([128, *pixels, 129])  # With 7-bit colours, each code is a byte.
+        head = struct.pack("<3B4BB", 0x21, 0xF9, 4, method << 2, 0, 0, 0, 0)
+        return head + struct.pack("<B4HB", 0x2C, left, 0, len(pixels), 1, 0) + bytes([7, len(codes), *codes, 0])
+
+    start = b"GIF89a" + struct.pack("<2H3B", 3, 1, 0x86, 0, 0) + bytes([0] * 3 + [255] * 381)
+    contents = start + frame(0, [1, 0, 0], 1) + frame(0, [1, 1], disposal) + frame(2, [1], 0) + b";"
+    assert raw_ops.DecodeGif(contents=contents).numpy()[:, 0, :, 0].tolist() == [[255, 0, 0], [255, 255, 0], last]

@@ -53,3 +53,24 @@ def test_equal_elements_share_the_gradient_of_the_nth():
         tape.watch(x)
         y = raw_ops.NthElement(input=x, n=1)
     np.testing.assert_array_equal(tape.gradient(y, x), [0.5, 0, 0.5, 0])
+
+
+test_approx_top_k = check_op(
+    "ApproxTopK",
+    sample(input=np.float32([[1, 5, 3], [4, 2, 6]]), k=2).gives([[5, 3], [6, 4]], [[1, 2], [2, 0]]),
+    sample(input=np.float32([[1, 5, 3], [4, 2, 6]]), k=1, reduction_dimension=0, is_max_k=False).gives(
+        [[1, 2, 3]], [[0, 1, 0]]
+    ),
+    sample(input=uniform(1, 1000, dtype=np.float32), k=10, aggregate_to_topk=False)
+    .gives(lambda values: values.shape == (1, 256), ...)
+    .options(gradient=False),
+    sample(input=np.float32([1, 2]), k=3).raises(Invalid, "k is 3"),
+)
+test_isotonic_regression = check_op(
+    "IsotonicRegression",
+    sample(input=np.float64([[3, 1, 2], [1, 3, 5]]), output_dtype="float64")
+    .gives([[3, 1.5, 1.5], [3, 3, 3]], [[0, 1, 1], [0, 0, 0]])
+    .options(dtypes=False),
+    sample(input=[2, 2, 1]).gives([2, 2, 1], [0, 1, 2]),
+    sample(input=1.0).raises(Invalid, "rank"),
+)

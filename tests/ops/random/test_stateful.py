@@ -61,7 +61,7 @@ test_parameterized = check_op(
     sample(shape=[2], means=0.0, stdevs=0.0, minvals=0.0, maxvals=1.0).raises(Invalid, "stdevs 0.0"),
 )
 test_gamma_slope = check_op(
-    "_GammaSlope", sample(alpha=[1.0, 2.0], sample=[1.0, 0.0]).gives([1.1735630, 0]), gradient=False
+    "RandomGammaGrad", sample(alpha=[1.0, 2.0], sample=[1.0, 0.0]).gives([1.1735630, 0]), gradient=False
 )
 
 

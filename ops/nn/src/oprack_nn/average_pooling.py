@@ -7,8 +7,8 @@ from typing import Any
 from oprack import raw_ops
 from oprack.pack import FLOATS, Array, Checked, Ints, Spec, define, shape_from, together
 from oprack.pack.runtime import Call
-from oprack_nn import _pool
-from oprack_nn._pooling import (
+from oprack_nn import _window_reductions
+from oprack_nn._pooling_checks import (
     IMAGES,
     PADDED,
     VOLUMES,
@@ -35,7 +35,7 @@ together(avg_pool, avg_pool_3d).check(check_pool)
 
 @together(avg_pool, avg_pool_3d).kernel
 def avg_pool_kernel(x: Array, /, slides: Slides) -> Array:
-    return _pool.average(x, slides)
+    return _window_reductions.average(x, slides)
 
 
 @avg_pool.kernel(priority=1, when=is_plain_in_disguise)
@@ -72,7 +72,7 @@ def check_avg_pool_grad(orig_input_shape: Array, grad: Spec, ksize: Ints, stride
 
 @together(avg_pool_grad, avg_pool_3d_grad).kernel
 def avg_pool_grad_kernel(grad: Array, slides: Slides) -> Array:
-    return _pool.spread_average(grad, slides)
+    return _window_reductions.spread_average(grad, slides)
 
 
 @avg_pool_grad.kernel(priority=1, when=is_plain_in_disguise)

@@ -9,7 +9,7 @@ import numpy as np
 from oprack import DType, Tensor, errors, raw_ops
 from oprack.pack import REALS, Array, Checked, Ints, Spec, define, require, require_rank, together
 from oprack.pack.runtime import Call
-from oprack_nn import _pool
+from oprack_nn import _window_reductions
 from oprack_nn._windows import Region, Slides, output_shape_of, per_axis, require_shape, slide, taps
 
 ATTRS = "strides: list[int], rates: list[int], padding: 'SAME' | 'VALID'"
@@ -56,7 +56,7 @@ def check_backprop(
 
 
 def largest_sums(input: Array, filter: Array, slides: Slides) -> Array:
-    largest = np.full(output_shape_of(slides), _pool.bottom(input), input.dtype)
+    largest = np.full(output_shape_of(slides), _window_reductions.bottom(input), input.dtype)
     for tap, source, target in taps(slides) if largest.size else ():
         np.maximum(largest[target], input[source] + filter[tap[1:3]], out=largest[target])
     return largest
@@ -66,7 +66,7 @@ def winning_taps(input: Array, filter: Array, slides: Slides) -> tuple[Array, Ar
     def sums(tap: tuple[int, ...], source: Region) -> Any:
         return input[source] + filter[tap[1:3]]
 
-    return _pool.first_tap(largest_sums(input, filter, slides), slides, sums)
+    return _window_reductions.first_tap(largest_sums(input, filter, slides), slides, sums)
 
 
 @dilation.kernel
@@ -82,7 +82,9 @@ def dilation_kernel(input: Array, filter: Array, slides: Slides, output_dtype: D
 
 @for_input.kernel
 def input_kernel(input: Array, filter: Array, out_backprop: Array, slides: Slides) -> Array:
-    return _pool.scatter(out_backprop, _pool.positions(*winning_taps(input, filter, slides), slides), input.shape)
+    return _window_reductions.scatter(
+        out_backprop, _window_reductions.positions(*winning_taps(input, filter, slides), slides), input.shape
+    )
 
 
 @for_filter.kernel
@@ -90,7 +92,7 @@ def filter_kernel(input: Array, filter: Array, out_backprop: Array, slides: Slid
     winner, table = winning_taps(input, filter, slides)
     _, width, depth = filter.shape
     at = ((table[:, 1] * width + table[:, 2]) * depth)[winner] + np.arange(depth)
-    return _pool.scatter(out_backprop, np.where(winner, at, -1), filter.shape)
+    return _window_reductions.scatter(out_backprop, np.where(winner, at, -1), filter.shape)
 
 
 @dilation.gradient("input", "filter")

@@ -22,8 +22,8 @@ from oprack.pack import (
     together,
 )
 from oprack.pack.runtime import Call
-from oprack_nn import _pool
-from oprack_nn._pooling import (
+from oprack_nn import _window_reductions
+from oprack_nn._pooling_checks import (
     EXPLICIT,
     IMAGES,
     PADDED,
@@ -44,12 +44,12 @@ ORIGINALS = "orig_input: T, orig_output: T, grad: T"
 max_pool = define(
     f"MaxPool(input: T; {WINDOW}, {EXPLICIT}, {VECTORED}) -> output: T",
     "Takes the largest value in each window of an image.",
-    T=REALS.preferring(float32),
+    T=REALS.defaulting_to(float32),
 )
 max_pool_v2 = define(
     f"MaxPoolV2(input: T, {WINDOW_INPUTS}; {PADDED}, {VECTORED}) -> output: T",
     "Is MaxPool with the window given as tensors.",
-    T=REALS.preferring(float32),
+    T=REALS.defaulting_to(float32),
 )
 max_pool_3d = define(
     f"MaxPool3D(input: T; {WINDOW}, {PADDED}, {VOLUMES}) -> output: T",
@@ -62,7 +62,7 @@ pools.check(check_pool)
 
 @pools.kernel
 def max_pool_kernel(input: Array, slides: Slides) -> Array:
-    return _pool.maximum(input, slides)
+    return _window_reductions.maximum(input, slides)
 
 
 @together(max_pool, max_pool_v2).kernel(priority=1, when=is_plain_in_disguise)
@@ -82,18 +82,18 @@ def max_pool_gradient(grad: Tensor, input: Tensor, output: Tensor, pooling: Pool
 max_pool_grad = define(
     f"MaxPoolGrad({ORIGINALS}; {WINDOW}, {EXPLICIT}, {IMAGES}) -> output: T",
     "Gives the gradient of MaxPool's input.",
-    T=REALS.preferring(float32),
+    T=REALS.defaulting_to(float32),
 )
 max_pool_grad_v2 = define(
     f"MaxPoolGradV2({ORIGINALS}, {WINDOW_INPUTS}; {PADDED}, {IMAGES}) -> output: T",
     "Gives the gradient of MaxPoolV2's input.",
-    T=REALS.preferring(float32),
+    T=REALS.defaulting_to(float32),
 )
 max_pool_3d_grad = define(
     f"MaxPool3DGrad(orig_input: TInput, orig_output: TInput, grad: T; {WINDOW}, {PADDED}, {VOLUMES}) -> output: T",
     "Gives the gradient of MaxPool3D's input.",
-    T=FLOATS.preferring(float32),
-    TInput=FLOATS.preferring(float32),
+    T=FLOATS.defaulting_to(float32),
+    TInput=FLOATS.defaulting_to(float32),
 )
 scatters = together(max_pool_grad, max_pool_grad_v2, max_pool_3d_grad)
 
@@ -108,7 +108,7 @@ def check_scatter(orig_input: Spec, orig_output: Spec, grad: Spec, ksize: Ints, 
 
 @scatters.kernel
 def scatter_kernel(orig_input: Array, grad: Array, slides: Slides) -> Array:
-    return _pool.scatter(grad, _pool.argmax(orig_input, slides), orig_input.shape)
+    return _window_reductions.scatter(grad, _window_reductions.argmax(orig_input, slides), orig_input.shape)
 
 
 @together(max_pool_grad, max_pool_grad_v2).kernel(priority=1, when=is_plain_in_disguise)
@@ -163,7 +163,7 @@ def check_gather(orig_input: Spec, orig_output: Spec, grad: Spec, ksize: Ints, s
 
 @gathers.kernel
 def gather_kernel(orig_input: Array, grad: Array, slides: Slides) -> Array:
-    return _pool.gather(grad, _pool.argmax(orig_input, slides))
+    return _window_reductions.gather(grad, _window_reductions.argmax(orig_input, slides))
 
 
 @gathers.gradient("grad")
@@ -201,7 +201,7 @@ def check_with_argmax(
 
 @with_argmax.kernel
 def with_argmax_kernel(input: Array, slides: Slides, include_batch_in_index: bool) -> tuple[Array, Array]:
-    at = _pool.argmax(input, slides)
+    at = _window_reductions.argmax(input, slides)
     return input.ravel()[at], at if include_batch_in_index else at - _image_starts(input)
 
 
@@ -230,7 +230,9 @@ def check_grad_with_argmax(input: Spec, grad: Spec, argmax: Spec, ksize: Ints, s
 @grad_with_argmax.kernel
 def grad_with_argmax_kernel(input: Array, grad: Array, argmax: Array, include_batch_in_index: bool) -> Array:
     require_indices("argmax", argmax, input.size if include_batch_in_index else math.prod(input.shape[1:]))
-    return _pool.scatter(grad, argmax if include_batch_in_index else argmax + _image_starts(input), input.shape)
+    return _window_reductions.scatter(
+        grad, argmax if include_batch_in_index else argmax + _image_starts(input), input.shape
+    )
 
 
 def _image_starts(images: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from oprack import float32, float64, raw_ops
 from oprack.pack import FLOATS, Array, Checked, Spec, define, require, require_rank, require_same_shape
-from oprack_nn import _pool
+from oprack_nn import _window_reductions
 from oprack_nn._windows import LIMIT, Slide
 
 l2_loss = define("L2Loss(t: T) -> output: T", "Gives half the sum of the squares.", T=FLOATS)
@@ -27,7 +27,7 @@ def l2_loss_kernel(t: Array) -> Array:
 
 
 ATTRS = "depth_radius: int = 5, bias: float = 1, alpha: float = 1, beta: float = 0.5"
-TYPES = (FLOATS - float64).preferring(float32)
+TYPES = (FLOATS - float64).defaulting_to(float32)
 
 lrn = define(
     f"LRN(input: T; {ATTRS}) -> output: T",
@@ -62,7 +62,7 @@ def nearby_sums(x: Array, radius: int) -> Array:
         band = np.abs(np.arange(depth) - np.arange(depth)[:, None]) <= radius
         return np.asarray(rows @ band.astype(x.dtype)).reshape(x.shape)
     slides = Slide(len(rows), len(rows)), Slide(depth, depth, 2 * radius + 1, before=radius, after=radius)
-    return _pool.total(rows, slides).reshape(x.shape)
+    return _window_reductions.total(rows, slides).reshape(x.shape)
 
 
 def norm_of(x: Array, radius: int, bias: float, alpha: float) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from oprack import float64
 from oprack.pack import Array, Spec, require, require_rank, scalar, shape_from
-from oprack_random._source import Shape, Source
+from oprack_random._source import BitSource, Shape
 
 
 def check_shape(shape: Array) -> Shape:
@@ -17,12 +17,12 @@ def check_integers(shape: Array, minval: Spec, maxval: Spec) -> Shape:
     return shape_from("shape", shape)
 
 
-def integers(source: Source, shape: Shape, minval: Array, maxval: Array) -> Array:
+def integers(source: BitSource, shape: Shape, minval: Array, maxval: Array) -> Array:
     require(minval < maxval or 0 in shape, f"minval is {minval}, and must be less than maxval, {maxval}")
     return source.integers(shape, minval, maxval)
 
 
-def shuffled(source: Source, value: Array) -> Array:
+def shuffled(source: BitSource, value: Array) -> Array:
     return value.take(source.permutation(len(value)), 0) if value.size > 1 else value
 
 
@@ -34,7 +34,7 @@ def check_categories(logits: Spec, num_samples: Array) -> Shape:
     return logits.shape[0], count
 
 
-def categories(source: Source, logits: Array, shape: Shape) -> Array:
+def categories(source: BitSource, logits: Array, shape: Shape) -> Array:
     """Draw classes. Only finite logits count; a row with none gets the number of classes, as in TensorFlow."""
     batch, classes = logits.shape
     totals = logits.astype(np.float64)

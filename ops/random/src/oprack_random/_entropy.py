@@ -8,7 +8,7 @@ import numpy as np
 
 from oprack import DType
 from oprack.pack import Array
-from oprack_random._source import TRUNCATION, Shape, Source, fraction_bits, to_unit, working_type
+from oprack_random._source import TRUNCATION, BitSource, Shape, fraction_bits, to_unit, working_type
 
 _threads = threading.local()  # A generator for each, so that none waits and no lock is held across a fork.
 
@@ -16,7 +16,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: vars(_threads).clear())
 
 
-class Entropy(Source):
+class Entropy(BitSource):
     def generator(self) -> np.random.Generator:
         if not hasattr(_threads, "generator"):
             _threads.generator = np.random.Generator(np.random.SFC64())

@@ -7,7 +7,7 @@ import numpy as np
 
 from oprack import DType, float64
 from oprack.pack import Array
-from oprack_random._source import TRUNCATION, Shape, Source, box_muller, fraction_bits, to_unit, working_type
+from oprack_random._source import TRUNCATION, BitSource, Shape, box_muller, fraction_bits, to_unit, working_type
 
 MASK_32, MASK_64 = 2**32 - 1, 2**64 - 1
 BLOCKS_PER_SAMPLE = 256  # How far a stateful generator moves for each value it is asked for.
@@ -33,7 +33,7 @@ def _rounds(key: int, x0: Any, x1: Any, x2: Any, x3: Any) -> tuple[Any, ...]:
     return x0, x1, x2, x3
 
 
-class Philox(Source):
+class Philox(BitSource):
     """The stream of a 64-bit key from a 128-bit counter on. Each count gives a block of four 32-bit words."""
 
     def __init__(self, key: int, counter: int) -> None:
@@ -50,7 +50,7 @@ class Philox(Source):
         count = self.counter + offset
         return [word & MASK_32 for word in _rounds(self.key, count, count >> 32, count >> 64, count >> 96)]
 
-    def _blocks(self, offsets: Array) -> Array:
+    def blocks(self, offsets: Array) -> Array:
         """Return the blocks at these uint64 distances from the counter."""
         if len(offsets) <= _FEW:
             return np.array(list(map(self._block, offsets.tolist())), np.uint32).reshape(-1, 4)
@@ -64,27 +64,27 @@ class Philox(Source):
         return blocks
 
     def _words(self, count: int) -> Array:
-        return self._blocks(np.arange(-(-count // 4), dtype=np.uint64)).ravel()[:count]
+        return self.blocks(np.arange(-(-count // 4), dtype=np.uint64)).ravel()[:count]
 
     def bits(self, shape: Shape, size: int) -> Array:
         return self._words(math.prod(shape) * size // 4).view(f"u{size}").reshape(shape)
 
     def uniform(self, shape: Shape, dtype: DType) -> Array:
-        return _uniform(self._words(math.prod(shape) * _words_in(dtype)), dtype).reshape(shape)
+        return uniform_from(self._words(math.prod(shape) * _words_in(dtype)), dtype).reshape(shape)
 
     def normal(self, shape: Shape, dtype: DType) -> Array:
         count = math.prod(shape)
-        return _normal(self._words((count + count % 2) * _words_in(dtype)), dtype)[:count].reshape(shape)
+        return normal_from(self._words((count + count % 2) * _words_in(dtype)), dtype)[:count].reshape(shape)
 
     def truncated_normal(self, shape: Shape, dtype: DType) -> Array:
         """Each block's worth of values has a stretch of the stream to itself, and takes the first that are in range."""
         count, width = math.prod(shape), 4 // _words_in(dtype)
         starts = np.arange(-(-count // width), dtype=np.uint64) * (width * BLOCKS_PER_SAMPLE // 4)
-        values = _normal(self._blocks(starts).ravel(), dtype).reshape(-1, width)
+        values = normal_from(self.blocks(starts).ravel(), dtype).reshape(-1, width)
         groups = np.unique(np.flatnonzero(np.abs(values) >= TRUNCATION) // width)
         drawn = values[groups]
         while groups.size:
-            more = _normal(self._blocks(starts[groups] + drawn.shape[1] // width).ravel(), dtype)
+            more = normal_from(self.blocks(starts[groups] + drawn.shape[1] // width).ravel(), dtype)
             drawn = np.hstack([drawn, more.reshape(-1, width)])
             is_inside = np.abs(drawn) < TRUNCATION
             ranks = is_inside.cumsum(1)
@@ -98,15 +98,15 @@ def _words_in(dtype: DType) -> int:
     return 2 if dtype is float64 else 1
 
 
-def _uniform(words: Array, dtype: DType) -> Array:
+def uniform_from(words: Array, dtype: DType) -> Array:
     if dtype is float64:
         words = words[::2].astype(np.uint64) << 32 | words[1::2]
     words &= 2 ** fraction_bits(dtype) - 1
     return to_unit(words, dtype)
 
 
-def _normal(words: Array, dtype: DType) -> Array:
-    values = _uniform(words, working_type(dtype))
+def normal_from(words: Array, dtype: DType) -> Array:
+    values = uniform_from(words, working_type(dtype))
     for start in range(0, len(values), 4 * _CHUNK):
         pairs = values[start : start + 4 * _CHUNK]
         pairs[::2], pairs[1::2] = box_muller(pairs[::2], pairs[1::2])

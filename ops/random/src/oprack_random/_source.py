@@ -13,7 +13,7 @@ Shape: TypeAlias = tuple[int, ...]
 TRUNCATION = 2.0  # In standard deviations.
 
 
-class Source(ABC):
+class BitSource(ABC):
     """The random numbers of one call. Floats come as float32, which the dispatcher rounds, unless they are float64."""
 
     @abstractmethod

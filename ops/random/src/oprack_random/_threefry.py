@@ -7,12 +7,12 @@ import numpy as np
 
 from oprack import DType
 from oprack.pack import Array
-from oprack_random._source import TRUNCATION, Shape, Source, box_muller, fraction_bits, to_unit, working_type
+from oprack_random._source import TRUNCATION, BitSource, Shape, box_muller, fraction_bits, to_unit, working_type
 
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 
 
-class ThreeFry(Source):
+class ThreeFry(BitSource):
     """The stream of a 64-bit key from a 64-bit counter on. Each count gives a pair of 32-bit words."""
 
     def __init__(self, key: int, counter: int) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oprack import Tensor, raw_ops
-from oprack.pack import FLOATS, INDICES, Array, Ints, define, elementwise, shape_from, unbroadcast
+from oprack.pack import FLOATS, HALVES, INDICES, Array, Ints, cast, define, elementwise, shape_from, unbroadcast, wide
 from oprack.pack.runtime import Call
 from oprack_random._source import Shape
 from oprack_random.seeds import next_source
@@ -29,7 +29,8 @@ def gamma_kernel(alpha: Array, call: Call, output_shape: Shape) -> Array:
 
 @gamma.gradient("alpha")
 def gamma_gradient(grad: Tensor, alpha: Tensor, output: Tensor, alpha_shape: Ints) -> Tensor:
-    return unbroadcast(grad * raw_ops._GammaSlope(alpha=alpha, sample=output), alpha_shape)
+    slope = raw_ops.RandomGammaGrad(alpha=wide(alpha), sample=wide(output))
+    return cast(unbroadcast(wide(grad) * slope, alpha_shape), alpha.dtype)
 
 
 def slope_kernel(alpha: Array, sample: Array) -> Array:
@@ -44,10 +45,10 @@ def slope_kernel(alpha: Array, sample: Array) -> Array:
 
 
 elementwise(
-    "_GammaSlope(alpha: T, sample: T) -> slope: T",
+    "RandomGammaGrad(alpha: T, sample: T) -> output: T",
     "Returns the derivative of a gamma sample for its concentration.",
     slope_kernel,
-    T=FLOATS,
+    T=FLOATS - HALVES,
 )
 
 

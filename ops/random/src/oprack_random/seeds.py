@@ -2,20 +2,20 @@
 
 import operator
 import random
-import threading
 from collections.abc import Hashable
 from typing import Any
 
-from oprack.pack import export, provide
+from oprack.pack import Array, export, provide
+from oprack.pack.process import fork_safe_lock
 from oprack.pack.runtime import Call, freeze
 from oprack_random._entropy import Entropy
 from oprack_random._philox import MASK_64, Philox
-from oprack_random._source import Source
+from oprack_random._source import BitSource
 
 _LARGEST_SEED = 2**31 - 1
 _DEFAULT_GLOBAL_SEED = 87654321
 
-_lock = threading.Lock()
+_lock = fork_safe_lock()
 _entropy = Entropy()
 _global: tuple[int, random.Random] | None = None  # The global seed, and the generator of seeds for single calls.
 _positions: dict[Hashable, int] = {}  # How many blocks of each seeded stream are used up.
@@ -44,7 +44,7 @@ def _nonzero(global_seed: int, op_seed: int) -> tuple[int, int]:
     return global_seed, op_seed if global_seed or op_seed else _LARGEST_SEED
 
 
-def next_source(call: Call, blocks: int) -> Source:
+def next_source(call: Call, blocks: int) -> BitSource:
     """Return the source for one call of an op with the attrs `seed` and `seed2`.
 
     Each node of a graph has a stream of its own, and eager calls with equal attrs share one. Each call takes the next
@@ -61,3 +61,9 @@ def next_source(call: Call, blocks: int) -> Source:
     else:
         return _entropy
     return Philox(seed & MASK_64, ((seed2 & MASK_64) << 64) + position)
+
+
+@provide("random", "next_seed")
+def next_seed(call: Call) -> Array:
+    """Return a seed for the stateless ops from the call's stream. With it, other packs' random ops get a stream too."""
+    return next_source(call, 1).bits((2,), 8).view("int64")

@@ -8,13 +8,13 @@ from oprack.pack import FLOATS, INDICES, REALS, Array, define, together
 from oprack.pack.runtime import Call
 from oprack_random import _draws
 from oprack_random._philox import BLOCKS_PER_SAMPLE
-from oprack_random._source import Shape, Source
+from oprack_random._source import BitSource, Shape
 from oprack_random.seeds import next_source
 
 SEEDS = "seed: int = 0, seed2: int = 0"
 
 
-def distribution(name: str, doc: str, draw: Callable[[Source, Shape, DType], Array]) -> None:
+def distribution(name: str, doc: str, draw: Callable[[BitSource, Shape, DType], Array]) -> None:
     signature = f"{name}(shape: static T; dtype: type, {SEEDS}) -> output: dtype"
     op = define(signature, doc, stateful=True, dtype=FLOATS, T=INDICES)
     op.check(_draws.check_shape)

@@ -22,12 +22,12 @@ from oprack.pack import (
 from oprack.pack.runtime import Call, VariableState
 from oprack_random import _draws
 from oprack_random._philox import BLOCKS_PER_SAMPLE, MASK_64, Philox
-from oprack_random._source import Shape, Source
+from oprack_random._source import BitSource, Shape
 from oprack_random._threefry import ThreeFry
 
 PHILOX, THREEFRY, AUTOMATIC = 1, 2, 3
 WORDS = INDICES | uint32 | uint64
-SEEDS = INDICES.preferring(int64)
+SEEDS = INDICES.defaulting_to(int64)
 KEYED = "key: uint64, counter: uint64, alg: static int32"
 
 
@@ -52,16 +52,18 @@ def check_key(key: Spec, counter: Spec, alg: Array) -> None:
     )
 
 
-def keyed(key: Array, counter: Array, alg: Array) -> Source:
+def keyed(key: Array, counter: Array, alg: Array) -> BitSource:
     words = counter.tolist()
     return ThreeFry(key.item(), words[0]) if alg == THREEFRY else Philox(key.item(), words[0] | words[1] << 64)
 
 
-def distribution(name: str, doc: str, draw: Callable[[Source, Shape, DType], Array], default: str = "float32") -> None:
+def distribution(
+    name: str, doc: str, draw: Callable[[BitSource, Shape, DType], Array], default: str = "float32"
+) -> None:
     """Define an op that takes a seed, and its second version, which takes a key and a counter."""
     is_float = default == "float32"
     types, attrs = FLOATS if is_float else WORDS, f"dtype: type = {default}) -> output: dtype"
-    seeds = SEEDS if is_float else WORDS.preferring(int64)
+    seeds = SEEDS if is_float else WORDS.defaulting_to(int64)
     v1 = define(f"{name}(shape: static T, seed: Tseed; {attrs}", doc, dtype=types, T=INDICES, Tseed=seeds)
     v2 = define(f"{name}V2(shape: static Tshape, {KEYED}; {attrs}", doc, dtype=types, Tshape=INDICES)
     together(v1, v2).not_differentiable()
@@ -226,6 +228,11 @@ def check_read_and_skip(alg: Array, delta: Spec) -> Checked:
 
 @read_and_skip.kernel
 def read_and_skip_kernel(resource: Array, delta: Array, size: int) -> Array:
+    return advance(resource, size, delta.item())
+
+
+def advance(resource: Array, size: int, samples: int) -> Array:
+    """Return a generator's counter, of `size` words, and its key, and move the counter past so many samples."""
     with VariableState.of(resource, int64).update() as state:
         require(
             state.ndim == 1 and state.size > size,
@@ -234,7 +241,7 @@ def read_and_skip_kernel(resource: Array, delta: Array, size: int) -> Array:
         before = np.zeros(3, np.int64)
         before[: size + 1] = state[: size + 1]
         counter = state[:size].view(np.uint64)
-        moved = int(counter[0]) + (delta.item() * BLOCKS_PER_SAMPLE & MASK_64)
+        moved = int(counter[0]) + (samples * BLOCKS_PER_SAMPLE & MASK_64)
         counter[0] = moved & MASK_64
         counter[1:] += moved >> 64
     return before

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from oprack import Tensor, as_dtype, convert_to_tensor, raw_ops, string, uint8
+from oprack import Tensor, convert_to_tensor, raw_ops, string
 from oprack_compat._naming import forward, public
 from oprack_compat._tensors import Like, Name
 
@@ -13,33 +13,6 @@ forward("ParseTensor", "parse_tensor(serialized, out_type)", "io")
 forward("SerializeTensor", "serialize_tensor(tensor)", "io")
 forward("DecodeWav", "decode_wav(contents, desired_channels=-1, desired_samples=-1)", "audio")
 forward("EncodeWav", "encode_wav(audio, sample_rate)", "audio")
-
-_IMAGE_CODECS = {
-    "DecodeBmp": "decode_bmp(contents, channels=0)",
-    "DecodeGif": "decode_gif(contents)",
-    "DecodeJpeg": "decode_jpeg(contents, channels=0, ratio=1, fancy_upscaling=True, try_recover_truncated=False,"
-    " acceptable_fraction=1, dct_method='')",
-    "DecodePng": "decode_png(contents, channels=0, dtype=uint8)",
-    "EncodeJpeg": "encode_jpeg(image, format='', quality=95, progressive=False, optimize_size=False,"
-    " chroma_downsampling=True, density_unit='in', x_density=300, y_density=300, xmp_metadata='')",
-    "EncodePng": "encode_png(image, compression=-1)",
-}
-for _op, _signature in _IMAGE_CODECS.items():
-    forward(_op, _signature, "io", "image")
-
-
-@public("io", "image")
-def decode_image(
-    contents: Like, channels: int | None = None, dtype: Any = uint8, name: Name = None, expand_animations: bool = True
-) -> Tensor:
-    from oprack_compat.image.pixels import convert_image_dtype
-
-    dtype = as_dtype(dtype)
-    decoded = dtype if dtype.name in ("uint8", "uint16", "float32") else as_dtype("uint16")
-    image = raw_ops.DecodeImage(
-        contents=contents, channels=channels or 0, dtype=decoded, expand_animations=expand_animations
-    )
-    return convert_image_dtype(image, dtype)
 
 
 @public("io")

@@ -9,6 +9,7 @@ from oprack.pack import Array
 from oprack_image.codecs._files import Cursor, corrupt, decompress, pixels_of, require_size
 
 EXTENSION, IMAGE, TRAILER, CONTROL = b"!", b",", b";", b"\xf9"
+CLEAR, RESTORE = 2, 3  # The disposal methods that undo a frame before the next is painted.
 
 
 @dataclass
@@ -20,17 +21,22 @@ class Frame:
     interlaced: bool
     palette: bytes
     transparent: int | None
+    disposal: int
     code_size: int
     compressed: bytes
+
+    def area(self, canvas: Array) -> Array:
+        return canvas[self.top : self.top + self.height, self.left : self.left + self.width]
 
     def paint(self, canvas: Array) -> None:
         codec = ("gif", self.code_size, self.interlaced, -1)
         indices = pixels_of(decompress("GIF", "P", self.height, self.width, self.compressed, *codec))
-        area = canvas[self.top : self.top + self.height, self.left : self.left + self.width]
+        area = self.area(canvas)
         indices = indices[: area.shape[0], : area.shape[1], 0]
         colors = np.frombuffer(self.palette, np.uint8).reshape(-1, 3)
-        is_shown = indices != (-1 if self.transparent is None else self.transparent)
-        if (is_shown & (indices >= len(colors))).any():
+        # No -1 for "none": NumPy 2.1 and 2.2 can crash when they compare bytes with a number outside their range.
+        is_shown = np.ones(indices.shape, bool) if self.transparent is None else indices != self.transparent
+        if (is_shown & (indices > len(colors) - 1)).any():
             raise corrupt("GIF", f"a pixel is not among the {len(colors)} colours of its palette")
         painted = colors.take(indices, 0, mode="clip")
         if is_shown.all():
@@ -54,20 +60,23 @@ def _blocks(cursor: Cursor) -> bytes:
 def _frames(data: bytes) -> Iterator[Frame]:
     cursor = Cursor("GIF", data, 6)
     shared = _palette(cursor, cursor.unpack("<4xB2x")[0])
-    transparent = None
+    transparent, disposal = None, 0
     while (kind := cursor.read(1)) != TRAILER:
         if kind == EXTENSION:
             label, body = cursor.read(1), _blocks(cursor)
             if label == CONTROL and body[0] == 4:
-                transparent = body[4] if body[1] & 1 else None
+                transparent, disposal = body[4] if body[1] & 1 else None, body[1] >> 2 & 7
         elif kind == IMAGE:
             left, top, width, height, flags = cursor.unpack("<4HB")
             palette, code_size = _palette(cursor, flags) or shared, cursor.read(1)[0]
             require_size("GIF", height, width)
             if not palette or not 1 <= code_size <= 8:
                 raise corrupt("GIF", f"a frame has {len(palette) // 3} colours and a code size of {code_size}")
-            yield Frame(left, top, width, height, bool(flags & 0x40), palette, transparent, code_size, _blocks(cursor))
-            transparent = None
+            interlaced = bool(flags & 0x40)
+            yield Frame(
+                left, top, width, height, interlaced, palette, transparent, disposal, code_size, _blocks(cursor)
+            )
+            transparent, disposal = None, 0
             if cursor.at == len(data):  # Some programs write no trailer.
                 return
         elif kind != b"\0":
@@ -75,7 +84,7 @@ def _frames(data: bytes) -> Iterator[Frame]:
 
 
 def read(data: bytes, first_only: bool) -> Array:
-    """Return the frames, each painted over the last, on a black canvas as large as the largest, as TensorFlow does."""
+    """Return the frames, each painted over what the last leaves, on a black canvas as large as the largest."""
     frames = list(_frames(data))
     if not frames:
         raise corrupt("GIF", "it has no frames")
@@ -83,8 +92,10 @@ def read(data: bytes, first_only: bool) -> Array:
     frames = frames[:1] if first_only else frames
     require_size("GIF", height, width, len(frames))
     result = np.zeros((len(frames), height, width, 3), np.uint8)
-    for index, frame in enumerate(frames):
-        if index:
-            result[index] = result[index - 1]
-        frame.paint(result[index])
+    canvas = result[0].copy()
+    for frame, shown in zip(frames, result):
+        shown[:] = canvas
+        frame.paint(shown)
+        if frame.disposal != RESTORE:
+            frame.area(canvas)[:] = 0 if frame.disposal == CLEAR else frame.area(shown)
     return result

@@ -1,0 +1,1 @@
+"""The functions of `oprack.image`, and the image codecs of `oprack.io`."""

@@ -1,1 +1,0 @@
-"""Preparing images, and sorting out detections."""
