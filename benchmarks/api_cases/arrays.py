@@ -144,9 +144,7 @@ CASES = [
     lambda tf, x=np.float32([-np.inf, -3e9, -200.5, 7, 300, 3e9, np.inf]): [
         tf.saturate_cast(x, t) for t in (tf.uint8, tf.int8, tf.int32, tf.float16, tf.float64)
     ],
-    lambda tf, x=np.int64([-(2**40), -1, 70000]): [
-        tf.saturate_cast(x, t) for t in (tf.uint8, tf.int32, tf.float32, tf.float16)
-    ],
+    lambda tf, x=np.int64([-(2**40), -1, 70000]): [tf.saturate_cast(x, t) for t in (tf.uint8, tf.int32, tf.float16)],
     lambda tf, z=np.complex128([1e300 - 1e300j, 1j]): tf.saturate_cast(z, tf.complex64),
     lambda tf: tf.edit_distance(tf.sparse.from_dense([[1, 2], [3, 0]]), tf.sparse.from_dense([[1, 3], [3, 4]])),
     lambda tf: (

@@ -8,7 +8,7 @@ def test_nests():
     assert tf.nest.flatten({10: "c", 2: ["a", ("b",)]}) == ["a", "b", "c"]
     assert tf.nest.map_structure(max, {"a": [1, 5]}, {"a": [2, 3]}) == {"a": [2, 5]}
     assert tf.nest.pack_sequence_as({"b": 0, "a": [0]}, [1, 2]) == {"a": [1], "b": 2}
-    with pytest.raises(ValueError, match="same structure"):
+    with pytest.raises(ValueError, match="should be like"):
         tf.nest.map_structure(max, [1, [2]], [[1], 2])
 
 

@@ -31,13 +31,10 @@ def saturate_cast(value: Like, dtype: DTypeLike, name: Name = None) -> Tensor:
     if x.dtype.is_complex:
         real = saturate_cast(oprack.math.real(x), dtype.real_dtype)
         return oprack.complex(real, saturate_cast(oprack.math.imag(x), real.dtype)) if dtype.is_complex else real
-    if not x.dtype.is_bool and not dtype.is_bool:  # Limits are whole numbers, which Python compares exactly.
-        if int(x.dtype.min) < int(dtype.real_dtype.min):
-            x = raw_ops.Maximum(x=x, y=_within(dtype.real_dtype.min, x.dtype))
-        if int(x.dtype.max) > int(dtype.real_dtype.max):
-            x = raw_ops.Minimum(x=x, y=_within(dtype.real_dtype.max, x.dtype))
-        elif x.dtype.is_floating and dtype.is_integer:
-            x = raw_ops.Minimum(x=raw_ops.Maximum(x=x, y=x.dtype.min), y=x.dtype.max)  # Only the infinities are out.
+    if not x.dtype.is_bool and not dtype.is_bool:
+        low = max(x.dtype.min, dtype.real_dtype.min, key=int)  # Limits are whole numbers, which compare exactly.
+        high = min(x.dtype.max, dtype.real_dtype.max, key=int)
+        x = raw_ops.Minimum(x=raw_ops.Maximum(x=x, y=_within(low, x.dtype)), y=_within(high, x.dtype))
     return api.cast(x, dtype)
 
 
