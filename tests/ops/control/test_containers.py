@@ -116,3 +116,58 @@ test_get_value = check_op(
     sample(optional=some, **TYPES).gives([ROWS, b"text"]),
     sample(optional=raw_ops.OptionalNone, **TYPES).raises(Invalid, "nothing"),
 )
+
+
+def mapping():
+    return raw_ops.TensorMapInsert(input_handle=raw_ops.EmptyTensorMap(), key="a", value=ROWS)
+
+
+def has_keys(count):
+    return lambda handle: len(handle.item().entries) == count
+
+
+test_empty_map = check_op("EmptyTensorMap", sample().gives(has_keys(0)))
+test_map_size = check_op(
+    "TensorMapSize", sample(input_handle=mapping).gives(1), sample(input_handle=some).raises(Invalid, "not a TensorMap")
+)
+test_map_has_key = check_op(
+    "TensorMapHasKey",
+    sample(input_handle=mapping, key="a").gives(True),
+    sample(input_handle=mapping, key=1).gives(False),
+)
+test_map_insert = check_op(
+    "TensorMapInsert",
+    sample(input_handle=mapping, key="a", value=1).gives(has_keys(1)),
+    sample(input_handle=mapping, key="b", value=1).gives(has_keys(2)),
+    **OPTIONS,
+)
+test_map_lookup = check_op(
+    "TensorMapLookup",
+    sample(input_handle=mapping, key="a", value_dtype=float64).gives(ROWS),
+    sample(input_handle=mapping, key="b", value_dtype=float64).raises(Invalid, "no key"),
+    sample(input_handle=mapping, key="a", value_dtype=oprack.int32).raises(Invalid, "not int32"),
+    **OPTIONS,
+)
+test_map_erase = check_op(
+    "TensorMapErase",
+    sample(input_handle=mapping, key="a", value_dtype=float64).gives(has_keys(0)),
+    sample(input_handle=mapping, key="b", value_dtype=float64).raises(Invalid, "no key"),
+    **OPTIONS,
+)
+test_map_keys = check_op(
+    "TensorMapStackKeys",
+    sample(input_handle=mapping, key_dtype=oprack.string).gives([b"a"]),
+    sample(input_handle=raw_ops.EmptyTensorMap, key_dtype=oprack.string).raises(Invalid, "no keys"),
+)
+
+
+def test_gradients_through_a_map_reach_the_values_that_are_read():
+    values = [oprack.constant(x) for x in (1.0, 2.0, 3.0)]
+    with oprack.GradientTape() as tape:
+        tape.watch(values)
+        handle = raw_ops.EmptyTensorMap()
+        for key, value in zip([0, 1, 0], values):
+            handle = raw_ops.TensorMapInsert(input_handle=handle, key=key, value=value)
+        a, b, c = (raw_ops.TensorMapLookup(input_handle=handle, key=k, value_dtype=oprack.float32) for k in (0, 1, 0))
+        product = a * b * c
+    assert [float(grad) for grad in tape.gradient(product, values)] == [0, 9, 12]

@@ -1,6 +1,7 @@
 """Assertions, printing, the ops of TensorFlow 1's frames, and Python callbacks."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -94,3 +95,53 @@ class TestCallbacks:
             wrap(lambda: oprack.py_function(lambda: {}["key"], [], float32))()
         with pytest.raises(errors.InvalidArgumentError, match="returned 1 values, but Tout has 2"):
             wrap(lambda: oprack.numpy_function(lambda: 1.0, [], [float32, float32]))()
+
+
+test_py_func_stateless = check_op(
+    "PyFuncStateless", sample(input=[X], token=lambda x: -x, Tout=[float64]).gives([-X]), **CALLBACKS
+)
+test_print_through = check_op("Print", sample(input=X, data=[X], first_n=0).gives(X), mutate=["input", "data"])
+test_mutex = check_op("MutexV2", sample(), sample(shared_name="shared"))
+test_mutex_lock = check_op("MutexLock", sample(mutex=raw_ops.MutexV2))
+test_consume = check_op(
+    "ConsumeMutexLock",
+    sample(mutex_lock=lambda: raw_ops.MutexLock(mutex=raw_ops.MutexV2())).gives(),
+    sample(mutex_lock=raw_ops.OptionalNone).raises(errors.InvalidArgumentError, "not a HeldLock"),
+)
+
+
+def test_print_stops_after_first_n(capsys):
+    for _ in range(3):
+        raw_ops.Print(input=1, data=[[1, 2, 3, 4]], message="x: ", first_n=2)
+    assert capsys.readouterr().err == "x: [1 2 3...]\n" * 2
+
+
+def test_py_function_takes_and_returns_composites():
+    slices = oprack.IndexedSlices([1.0], [2], [4])
+    spec = oprack.type_spec_from_value(slices)
+    result = oprack.function(lambda s: oprack.py_function(lambda s: -s, [s], spec))(slices)
+    assert result.as_tensor().numpy().tolist() == [0, 0, -1, 0]
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, oprack.function], ids=["eager", "traced"])
+def test_a_critical_section_lets_one_thread_in_and_is_left_on_an_error(wrap):
+    section, count = oprack.CriticalSection(), oprack.Variable(0)
+
+    def slowly(value):
+        time.sleep(0.001)
+        return value + 1
+
+    @wrap
+    def increment(limit):
+        def body():
+            oprack.Assert(count < limit, ["too many"])
+            return count.assign(oprack.py_function(slowly, [count], oprack.int32))
+
+        return section.execute(body)
+
+    with pytest.raises(errors.InvalidArgumentError, match="too many"):
+        increment(oprack.constant(0))
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(map(int, pool.map(increment, [oprack.constant(99)] * 20))) == list(range(1, 21))
+    with pytest.raises(ValueError, match="inside itself"):
+        section.execute(lambda: section.execute(int))

@@ -33,3 +33,32 @@ def test_the_gradient_of_an_eager_loop(back_prop, slope):
     with tf.GradientTape() as tape:
         [y] = tf.while_loop(lambda y: y < 10, lambda y: y * x, [x], back_prop=back_prop)
     assert tape.gradient(y, x) == slope
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tf.function], ids=["eager", "traced"])
+def test_case_and_switch_case(wrap):
+    switch = wrap(lambda i: tf.switch_case(i, {1: lambda: 20, 0: lambda: 10}, default=lambda: 30))
+    assert [int(switch(tf.constant(i, tf.int64))) for i in (0, 1, 2, -1, 2**32)] == [10, 20, 30, 30, 30]
+    first = wrap(lambda x, **options: tf.case([(x > 2, lambda: [x * 2]), (x > 0, lambda: [x])], **options))
+    assert [int(first(tf.constant(x))) for x in (3, 1)] == [6, 1]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="no predicate holds"):
+        first(tf.constant(0))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="more than one"):
+        first(tf.constant(3), exclusive=True)
+    with pytest.raises(ValueError, match="indices must be 0, 1"):
+        tf.switch_case(0, {0: int, 2: int})
+
+
+def test_init_scope_leaves_the_trace():
+    calls = tf.Variable(0)
+
+    @tf.function
+    def f(x):
+        assert tf.inside_function() and not tf.executing_eagerly() and tf.is_symbolic_tensor(x)
+        with tf.init_scope():
+            assert tf.executing_eagerly()
+            calls.assign_add(1)
+        with tf.control_dependencies([tf.group(x), tf.no_op()]):
+            return x + 1
+
+    assert [int(f(tf.constant(n))) for n in (1, 2)] == [2, 3] and int(calls) == 1

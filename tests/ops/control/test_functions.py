@@ -63,3 +63,20 @@ test_case_op = check_function_op("Case", X**2, **CASE)
 test_stateless_case_op = check_function_op("StatelessCase", X**2, **CASE)
 test_while_op = check_function_op("While", X**4, **WHILE)
 test_stateless_while_op = check_function_op("StatelessWhile", X**4, **WHILE)
+
+
+RANGE = {"input": [0], "body": lambda index, total: total * 10 + index}
+test_for = check_op(
+    "For",
+    sample(start=1, limit=6, delta=2, **RANGE).gives([135]),
+    sample(start=2, limit=0, delta=-1, **RANGE).gives([21]),
+    sample(start=0, limit=3, delta=0, **RANGE).raises(tf.errors.InvalidArgumentError, "does not lead"),
+    mutate=False,
+)
+test_symbolic_gradient = check_op(
+    "SymbolicGradient",
+    sample(input=[3.0, 2.0], Tout=FLOAT, f=square).gives([12]),
+    sample(input=[3.0, 2.0], Tout=[tf.int32], f=square).raises(tf.errors.InvalidArgumentError, "Tout"),
+    dtypes=False,
+    mutate=False,
+)

@@ -404,3 +404,57 @@ def test_a_variable_of_a_loop_that_never_ran_has_no_value():
     traced = tf.function(first_defined_in_the_loop, [tf.TensorSpec([], tf.int32), tf.TensorSpec([None])])
     with pytest.raises(tf.errors.InvalidArgumentError, match="last has no value"):
         traced(0, [])
+
+
+def test_loops_over_datasets_iterators_and_ragged_tensors():
+    @tf.function
+    def weighted(items):
+        total = tf.constant(0, tf.int64)
+        for position, item in enumerate(items, 1):
+            if item > 2:
+                break
+            total += position * item
+        return total
+
+    dataset = tf.data.Dataset.range(9)
+    assert [int(weighted(each)) for each in (dataset, dataset, dataset.skip(2))] == [8, 8, 2]
+    iterator = iter(dataset)
+    assert int(weighted(iterator)) == 8 and int(next(iterator)) == 4
+
+    @tf.function
+    def take_two(iterator):
+        for _, last in zip(range(2), iterator):  # noqa: B007
+            pass
+        return last
+
+    assert int(take_two(iterator)) == 6 and int(next(iterator)) == 7
+
+    @tf.function(input_signature=[tf.RaggedTensorSpec([None, None], tf.int32)])
+    def sums(rows):
+        array = tf.TensorArray(tf.int32, 0, dynamic_size=True)
+        for row in rows:
+            array = array.write(array.size(), tf.reduce_sum(row))
+        return array.stack()
+
+    assert sums(tf.ragged.constant([[1, 2], [], [4]])).numpy().tolist() == [3, 0, 4]
+
+
+def test_a_training_loop_makes_its_variables_on_the_way():
+    class Model:
+        weight = None
+
+        def __call__(self, x):
+            if self.weight is None:
+                self.weight = tf.Variable(0.0)
+            return x * self.weight
+
+    @tf.function
+    def train(model, dataset):
+        for x in dataset:
+            with tf.GradientTape() as tape:
+                loss = (model(x) - 2 * x) ** 2
+            model.weight.assign_sub(0.25 * tape.gradient(loss, model.weight))
+        return loss
+
+    assert float(train(model := Model(), tf.data.Dataset.from_tensors(1.0).repeat(3))) == 0.25
+    assert float(model.weight) == 1.75

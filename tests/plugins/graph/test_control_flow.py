@@ -82,3 +82,37 @@ def test_a_long_loop_keeps_no_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert result.numpy()[0] == 5000 and peak < 50_000
+
+
+def test_composites_go_through_branches_and_loops():
+    @tf.function
+    def f(rows, n):
+        def grow(i, rows):
+            longer = tf.RaggedTensor.from_row_lengths(tf.tile(rows.values, [2]), rows.row_lengths() * 2)
+            return i + 1, tf.cond(i > 0, lambda: longer, lambda: rows)
+
+        invariants = [tf.TensorShape([]), tf.RaggedTensorSpec([None, None], tf.int32)]
+        return tf.while_loop(lambda i, _: i < n, grow, (0, rows), invariants)[1]
+
+    assert f(tf.ragged.constant([[1], [2, 3]]), tf.constant(2)).to_list() == [[1, 2], [3, 1, 2, 3]]
+
+
+def test_slices_stay_sparse_only_if_every_branch_returns_slices():
+    def f(flag, other):
+        return tf.cond(flag, lambda: tf.IndexedSlices([1.0], [0], [2]), lambda: other)
+
+    assert isinstance(tf.function(f)(tf.constant(True), tf.IndexedSlices([2.0, 3.0], [1, 1], [2])), tf.IndexedSlices)
+    assert tf.function(f)(tf.constant(True), tf.ones(2)).numpy().tolist() == [1, 0]
+
+
+def test_branches_may_order_their_keys_differently():
+    f = tf.function(lambda p: tf.cond(p, lambda: {2: 1, 10: 2}, lambda: {10: 3, 2: 4}))
+    assert {key: int(x) for key, x in f(tf.constant(False)).items()} == {2: 4, 10: 3}
+
+
+def test_shape_invariants_hide_sizes_from_the_body():
+    def body(x):
+        assert x.shape == (None,)
+        return x
+
+    tf.function(lambda x: tf.while_loop(lambda x: False, body, [x], [tf.TensorShape([None])]))(tf.ones(2))

@@ -180,7 +180,7 @@ def test_nested_functions_may_close_over_traced_tensors():
 
 def test_a_traced_tensor_has_no_python_value():
     with pytest.raises(TypeError, match="oprack.cond"):
-        tf.function(lambda x: 1 if x > 0 else 2)(tf.constant(1.0))
+        tf.function(lambda x: 1 if x > 0 else 2, autograph=False)(tf.constant(1.0))
     with pytest.raises(TypeError, match="no value"):
         tf.function(lambda x: x.numpy())(tf.constant(1.0))
     leaked = []

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from oprack._autodiff.sources import values_in
 from oprack._autodiff.values import dense, zeros_like
+from oprack._contracts.callables import signature_of
+from oprack._contracts.staging import converted, is_tracing
+from oprack._contracts.stand_ins import is_variable
 from oprack._dispatch.call import Backward, Call
-from oprack._dispatch.interceptors import Interceptor, invoke
+from oprack._dispatch.interceptors import Interceptor, invoke, variable_accessed
+from oprack._dispatch.operands import unwrapped
 from oprack._registry.gradient import Rule
 from oprack._registry.lookup import find_op
 from oprack._structure import tree
@@ -66,20 +71,36 @@ def custom_gradient(f: Callable[..., Any] | None = None) -> Any:
 
     @functools.wraps(f)
     def decorated(*args: Any, **kwargs: Any) -> Any:
-        with _VariableWatcher() as watcher:
-            result, grad_fn = f(*args, **kwargs)
-            arguments = [_as_input(leaf) for leaf in tree.leaves(args)]
-        passed = {id(leaf) for leaf in tree.leaves([args, kwargs])}
-        variables = [variable for key, variable in watcher.variables.items() if key not in passed]
-        if variables and not _takes_variables(grad_fn):
-            raise TypeError(f"{f.__name__} reads trainable variables, so its grad_fn must take `variables=`")
-        results = [convert(leaf) for leaf in tree.leaves(result)]
-        inputs = [*results, *(x for x in arguments if x is not None), *(variable.handle for variable in variables)]
-        call = _CustomCall(inputs, len(results), [x is not None for x in arguments], variables, grad_fn)
-        treedef = tree.flatten(result)[1]
-        return treedef.unflatten(invoke(call, inputs)[: treedef.num_leaves])
+        return with_gradient(converted(f) if is_tracing() else f, args, kwargs)
 
     return decorated
+
+
+def with_gradient(f: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Call a function that returns `(result, grad_fn)`, and return the result with that gradient."""
+    with _VariableWatcher() as watcher:
+        result, grad_fn = f(*args, **kwargs)
+        arguments = [_as_input(leaf) for leaf in tree.leaves(args)]
+    passed = {id(unwrapped(leaf)) for leaf in tree.leaves([args, kwargs]) if is_variable(leaf)}
+    variables = [variable for key, variable in watcher.variables.items() if key not in passed]
+    if variables and not _takes_variables(grad_fn):
+        name = getattr(f, "__name__", "the function")
+        raise TypeError(f"{name} reads trainable variables, so its grad_fn must take `variables=`")
+    for variable in variables:
+        variable_accessed(variable)  # Tapes may have been paused while it was read.
+    leaves, treedef = tree.flatten(result, expand_composites=True)
+    results = [convert(leaf) for leaf in leaves if leaf is not None]
+    inputs = [*results, *(x for x in arguments if x is not None), *(variable.handle for variable in variables)]
+    call = _CustomCall(inputs, len(results), [x is not None for x in arguments], variables, grad_fn)
+    outputs = iter(invoke(call, inputs))
+    return treedef.unflatten(None if leaf is None else next(outputs) for leaf in leaves)
+
+
+def no_gradient(op_type: str) -> None:
+    """Declare that an op is not differentiable: no gradient flows through it, and that is no error."""
+    if not isinstance(op_type, str):
+        raise TypeError(f"no_gradient takes the name of an op, not {op_type!r}")
+    Rule(None, ())._register(op_type)
 
 
 class _VariableWatcher(Interceptor):
@@ -124,7 +145,7 @@ class _CustomCall(Call):
                 of_variables = _one_for_each(of_variables, len(self._variables), "the variables of a custom_gradient")
             else:
                 of_arguments, of_variables = self._grad_fn(*upstream), []
-            flat = tree.leaves(of_arguments)
+            flat = [*map(values_in, tree.leaves(of_arguments))]
             if len(flat) == len(self._is_tensor):
                 flat = [grad for grad, is_tensor in zip(flat, self._is_tensor) if is_tensor]
             flat = _one_for_each(flat, sum(self._is_tensor), "a custom_gradient") + of_variables
@@ -134,13 +155,12 @@ class _CustomCall(Call):
 
 
 def _as_input(leaf: Any) -> Tensor | None:
-    if isinstance(leaf, BaseVariable):
-        return leaf.as_tensor()
-    return leaf if isinstance(leaf, Tensor) else None
+    value = convert(leaf) if is_variable(leaf) else values_in(leaf)
+    return value if isinstance(value, Tensor) else None
 
 
 def _takes_variables(grad_fn: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(grad_fn).parameters.values()
+    parameters = signature_of(grad_fn).parameters.values()
     return any(p.name == "variables" or p.kind is inspect.Parameter.VAR_KEYWORD for p in parameters)
 
 

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
-import numpy as np
-
-from oprack import _ops, errors
+from oprack import errors
+from oprack._autodiff.jacobians import jacobians
 from oprack._autodiff.recorder import Record, Recorder, backpropagate, identify, prune
+from oprack._autodiff.sources import like_source, sources_in, tensor_of, values_in, wants_zeros
 from oprack._autodiff.values import dense, filled_like
-from oprack._dispatch.operands import unwrapped
 from oprack._process.signals import always_exits
 from oprack._structure import tree
 from oprack._values.convert import convert
 from oprack._values.dtypes import variant
 from oprack._values.indexed_slices import IndexedSlices
 from oprack._values.operand import Operand
-from oprack._values.tensor import BaseVariable, Tensor, adopt
+from oprack._values.tensor import BaseVariable, Tensor
 
 
 @always_exits
@@ -50,10 +48,11 @@ class GradientTape:
 
     def watch(self, tensor: Any) -> None:
         """Track a tensor or variable, or a nest of them."""
-        for source in _sources(tensor, "watch"):
+        for source in sources_in(tensor, "watch"):
             self._recorder.watch(source)
 
     def watched_variables(self) -> tuple[BaseVariable, ...]:
+        """Return the variables that it tracks, in the order in which it met them."""
         return tuple(self._recorder.variables.values())
 
     @contextmanager
@@ -78,9 +77,14 @@ class GradientTape:
         `output_gradients` weights the targets. A source that they do not depend on gets None, or zeros if
         `unconnected_gradients` is "zero".
         """
-        wants_zeros = _wants_zeros(unconnected_gradients)
-        targets, flat_sources = _sources(target, "differentiate"), _sources(sources, "differentiate with respect to")
-        weights = [None] * len(targets) if output_gradients is None else tree.leaves(output_gradients)
+        fills = wants_zeros(unconnected_gradients)
+        targets, flat_sources = (
+            sources_in(target, "differentiate"),
+            sources_in(sources, "differentiate with respect to"),
+        )
+        weights = (
+            [None] * len(targets) if output_gradients is None else [*map(values_in, tree.leaves(output_gradients))]
+        )
         if len(targets) == 1 and len(weights) != 1:
             weights = [output_gradients]  # The one target's weights, as a list of numbers.
         if len(weights) != len(targets):
@@ -88,9 +92,10 @@ class GradientTape:
         seeds = [(i, _seed(t, weight)) for t, weight in zip(targets, weights) if (i := self._target_id(t))]
         source_ids = [self._id_of(source) for source in flat_sources]
         grads = backpropagate(self._take_records(source_ids), seeds, source_ids)
-        if wants_zeros:
+        if fills:
             grads = [filled_like(source, 0) if grad is None else grad for grad, source in zip(grads, flat_sources)]
-        return tree.flatten(sources)[1].unflatten(grads)
+        leaves, treedef = tree.flatten(sources)
+        return treedef.unflatten(map(like_source, leaves, grads))
 
     def jacobian(
         self,
@@ -101,11 +106,8 @@ class GradientTape:
         experimental_use_pfor: bool = True,
     ) -> Any:
         """Return, for each source, a tensor of shape `target.shape + source.shape`: one backward pass an element."""
-        wants_zeros = _wants_zeros(unconnected_gradients)
-        flat_sources = _sources(sources, "differentiate with respect to")
-        rows = self._rows(target, flat_sources, 0)
-        results = [_assemble(r, 0, target.shape + s.shape, s, wants_zeros) for r, s in zip(rows, flat_sources)]
-        return tree.flatten(sources)[1].unflatten(results)
+        flat_sources = sources_in(sources, "differentiate with respect to")
+        return tree.flatten(sources)[1].unflatten(self._jacobians(target, flat_sources, 0, unconnected_gradients))
 
     def batch_jacobian(
         self,
@@ -116,26 +118,22 @@ class GradientTape:
         experimental_use_pfor: bool = True,
     ) -> Any:
         """Return the Jacobian of each `target[i]` for `source[i]`. The rows of the batch must be independent."""
-        wants_zeros = _wants_zeros(unconnected_gradients)
-        if not target.shape or not source.shape or target.shape[0] != source.shape[0]:
+        [source] = sources_in([source], "differentiate with respect to")
+        if 0 in (target.shape.rank, source.shape.rank) or not target.shape[:1].is_compatible_with(source.shape[:1]):
             raise ValueError(f"target {target.shape} and source {source.shape} must share their first dimension")
-        [rows] = self._rows(target, [source], 1)
-        return _assemble(rows, 1, target.shape + source.shape[1:], source, wants_zeros)
+        return self._jacobians(target, [source], 1, unconnected_gradients)[0]
 
-    def _rows(self, target: Tensor, sources: Sequence[Any], batch_dims: int) -> list[list[Any]]:
-        """Return each source's gradients, for one element of the target after another."""
-        if not isinstance(target, Operand) or not target.shape.is_fully_defined():
-            raise ValueError("the target of a Jacobian must be one tensor of known shape")
+    def _jacobians(self, target: Tensor, sources: Sequence[Any], batch_dims: int, unconnected: Any) -> list[Any]:
+        fills = wants_zeros(unconnected)
+        if not isinstance(target, Operand):
+            raise ValueError("the target of a Jacobian must be one tensor")
         target_id, source_ids = self._target_id(target), [self._id_of(source) for source in sources]
         records = self._take_records(source_ids)
-        rows: list[list[Any]] = [[] for _ in sources]
-        for index in np.ndindex(target.shape[batch_dims:]):
-            seed = np.zeros(target.shape, target.dtype.numpy)
-            seed[(..., *index)] = 1
-            grads = backpropagate(records.copy(), [(target_id, adopt(seed))] if target_id else [], source_ids)
-            for row, grad in zip(rows, grads):
-                row.append(dense(grad))
-        return rows
+
+        def pull_back(seed: Tensor) -> list[Any]:
+            return [*map(dense, backpropagate(records.copy(), [(target_id, seed)] if target_id else [], source_ids))]
+
+        return jacobians(pull_back, target, sources, batch_dims, fills)
 
     def _target_id(self, target: Any) -> int:
         if isinstance(target, BaseVariable) and target.trainable and self._recorder.watch_variables:
@@ -143,7 +141,7 @@ class GradientTape:
         return self._id_of(target)
 
     def _id_of(self, source: Any) -> int:
-        tensor_id = identify(source.handle if isinstance(source, BaseVariable) else source)
+        tensor_id = identify(tensor_of(source))
         return tensor_id if tensor_id in self._recorder.tracked else 0
 
     def _take_records(self, sources: Sequence[int]) -> list[Record]:
@@ -155,25 +153,6 @@ class GradientTape:
         if not self._persistent:
             self._is_spent, recorder.recording, recorder.records = True, False, []
         return records
-
-
-def _sources(structure: Any, verb: str) -> list[Any]:
-    leaves = [leaf if isinstance(leaf, Operand) else unwrapped(leaf) for leaf in tree.leaves(structure)]
-    for leaf in leaves:
-        if not isinstance(leaf, Tensor | BaseVariable):
-            raise _NotATensorError(f"cannot {verb} a {type(leaf).__name__}; expected tensors or variables")
-    return leaves
-
-
-class _NotATensorError(TypeError, ValueError):
-    """TensorFlow raises one class for a target, and the other for `watch`."""
-
-
-def _wants_zeros(unconnected_gradients: Any) -> bool:
-    choice = getattr(unconnected_gradients, "value", unconnected_gradients)
-    if choice not in ("none", "zero"):
-        raise ValueError(f"unconnected_gradients must be 'none' or 'zero', not {unconnected_gradients!r}")
-    return choice == "zero"
 
 
 def _seed(target: Any, weight: Any) -> Any:
@@ -189,10 +168,3 @@ def _seed(target: Any, weight: Any) -> Any:
             f"output_gradients has {seed.dtype}{seed.shape} for a target of {target.dtype}{target.shape}"
         )
     return seed
-
-
-def _assemble(rows: list[Any], axis: int, shape: Sequence[int], source: Any, wants_zeros: bool) -> Tensor | None:
-    if all(row is None for row in rows):
-        is_empty = not rows or math.prod(shape) == 0
-        return adopt(np.zeros(shape, source.dtype.numpy)) if wants_zeros or is_empty else None
-    return _ops.reshape(_ops.stack(rows, axis), shape)

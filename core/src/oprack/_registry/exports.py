@@ -17,6 +17,14 @@ Value = TypeVar("Value")
 
 # The core's own names in namespaces that packs add to, with their modules.
 _OF_CORE = {f"debugging.{verb}_log_device_placement": "oprack._dispatch.devices" for verb in ("get", "set")}
+_OF_CORE |= {
+    "UnconnectedGradients": "oprack._autodiff.sources",
+    "autodiff.ForwardAccumulator": "oprack._autodiff.forward",
+    "autodiff.GradientTape": "oprack._autodiff.tape",
+    "grad_pass_through": "oprack._autodiff.wrappers",
+    "no_gradient": "oprack._autodiff.custom",
+    "recompute_grad": "oprack._autodiff.wrappers",
+}
 
 
 def provide(kind: str, name: str) -> Callable[[Value], Value]:

@@ -4,13 +4,13 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 import oprack
 from oprack import DType, Tensor, errors, raw_ops
-from oprack.pack import Array, Checked, Trait, box, define, export, require
+from oprack.pack import Array, Checked, Trait, box, define, export, require, structure, together
+from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import adopt, array_of
 from oprack.pack.staging import is_tracing
+from oprack.pack.structure import TensorSpec, TreeDef, TypeSpec
 
 Function = Callable[..., Any]
 
@@ -31,6 +31,7 @@ def call_back(function: Function, arguments: Sequence[Any], dtypes: Sequence[DTy
     except errors.OpError:
         raise
     except Exception as error:
+        raise_if_signal(error)
         kind = next(kind for raised, kind in ERROR_CLASSES if isinstance(error, raised))
         raise kind(f"{type(error).__name__}: {error}") from error
     is_sequence = isinstance(returned, list | tuple)
@@ -46,11 +47,16 @@ py_func = define(
     "Calls the Python function `token` on NumPy arrays.",
     stateful=True,
 )
-py_func.declare(Trait.RUNS_PYTHON)
-py_func.not_differentiable()
+py_func_stateless = define(
+    "PyFuncStateless(input: *Tin; token: func, Tout: list[type]) -> output: *Tout",
+    "Like PyFunc, for a function that has no effects, whose calls a graph may merge or drop.",
+)
+py_funcs = together(py_func, py_func_stateless)
+py_funcs.not_differentiable()
+py_funcs.declare(Trait.RUNS_PYTHON)
 
 
-@py_func.kernel(widen=False)
+@py_funcs.kernel(widen=False)
 def py_func_kernel(input: Sequence[Array], token: Function, Tout: Sequence[DType]) -> list[Array]:
     arguments = [x.item() if x.dtype == object and not x.ndim else x.copy() for x in input]
     return list(map(array_of, call_back(token, arguments, Tout)))
@@ -134,19 +140,34 @@ def call_or_decorate(
             lambda *args, **kwargs: call_or_decorate(run, functools.partial(func, **kwargs), args, Tout)
         )
     is_list = isinstance(Tout, list | tuple)
-    dtypes = [
-        oprack.as_dtype(each.dtype if hasattr(each, "shape") and not isinstance(each, type | np.dtype) else each)
-        for each in (Tout if is_list else [Tout])
-    ]
-    outputs = run(func, list(inp), dtypes)
-    return outputs if is_list else outputs[0]
+    specs = [x if isinstance(x, TypeSpec) else TensorSpec(None, x) for x in (Tout if is_list else [Tout])]
+    parts, results = structure.flatten(specs, expand_composites=True)
+    inputs = list(inp)
+    if any(map(structure.is_composite, inputs)) or not all(isinstance(spec, TensorSpec) for spec in specs):
+        values = [x if structure.is_composite(x) else oprack.convert_to_tensor(x) for x in inputs]
+        inputs, arguments = structure.flatten(values, expand_composites=True)
+        func = functools.partial(_call_on_components, func, arguments, specs)
+    outputs = run(func, inputs, [part.dtype for part in parts])
+    for output, part in zip(outputs, parts):
+        output.set_shape(part.shape)
+    nested = results.unflatten(outputs)
+    return nested if is_list else nested[0]
+
+
+def _call_on_components(function: Function, arguments: TreeDef, specs: Sequence[TypeSpec], *tensors: Any) -> list[Any]:
+    returned = function(*arguments.unflatten(tensors))
+    results = returned if len(specs) > 1 or isinstance(returned, list | tuple) else [returned]
+    require(len(results) == len(specs), f"the function returned {len(results)} values, but Tout has {len(specs)}")
+    for spec, result in zip(specs, results):
+        require(isinstance(spec, TensorSpec) or spec.is_compatible_with(result), f"Tout has {spec}, not {result!r}")
+    return [part for spec, result in zip(specs, results) for part in spec.to_components(result)]
 
 
 @export("py_function")
 def py_function(func: Any = None, inp: Any = None, Tout: Any = None, name: str | None = None) -> Any:
     """Call `func(*inp)` on eager tensors, even inside a traced function. Without `inp`, this is a decorator.
 
-    `Tout` is the dtype of the result, or a list of them. The call is differentiable with respect to `inp`.
+    `Tout` is the dtype or the spec of the result, or a list of them. The call is differentiable with respect to `inp`.
     """
 
     def run(function: Function, inputs: list[Any], dtypes: list[DType]) -> list[Tensor]:

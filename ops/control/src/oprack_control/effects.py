@@ -3,12 +3,14 @@
 import logging
 import sys
 import time
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
 
 from oprack import DType, errors
-from oprack.pack import VALUES, Array, Ints, check_file_access, define, require, scalar, together
+from oprack.pack import VALUES, Array, Checked, Ints, check_file_access, define, require, scalar, together
+from oprack.pack.runtime import Call
 from oprack_control.elements import zeros
 from oprack_control.functions import is_true
 
@@ -27,13 +29,34 @@ assert_ = define(
 
 @assert_.kernel
 def assert_kernel(condition: Array, data: Sequence[Array], summarize: int) -> None:
-    def show(array: Array) -> str:
-        items = array.ravel()[: summarize if summarize >= 0 else None]
-        words = [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in items]
-        return f"[{' '.join(words)}{'...' * (len(items) < array.size)}]"
-
     if not scalar("condition", condition):
-        raise errors.InvalidArgumentError("assertion failed: " + " ".join(map(show, data)))
+        raise errors.InvalidArgumentError("assertion failed: " + " ".join(_show(x, summarize) for x in data))
+
+
+def _show(array: Array, summarize: int) -> str:
+    items = array.ravel()[: summarize if summarize >= 0 else None]
+    words = [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in items]
+    return f"[{' '.join(words)}{'...' * (len(items) < array.size)}]"
+
+
+print_through = define(
+    "Print(input: T, data: *U; message: string = '', first_n: int = -1, summarize: int = 3) -> output: T",
+    "Returns its input, and prints a message and the data to stderr: each time, or only the first `first_n`.",
+    stateful=True,
+)
+print_through.check(lambda input, call: Checked(input.shape, key=call.general()))
+print_through.gradient("input")(lambda grad: grad)
+_printed: weakref.WeakKeyDictionary[Call, int] = weakref.WeakKeyDictionary()
+
+
+@print_through.kernel(widen=False)
+def print_through_kernel(
+    input: Array, data: Sequence[Array], message: str, first_n: int, summarize: int, key: Call
+) -> Array:
+    _printed[key] = count = _printed.get(key, 0) + 1
+    if first_n < 0 or count <= first_n:
+        print(message + "".join(_show(x, summarize) for x in data), file=sys.stderr, flush=True)
+    return input
 
 
 print_ = define(

@@ -10,7 +10,7 @@ import numpy as np
 
 import oprack
 from oprack import DType, Tensor, errors
-from oprack.pack import Array, Checked, Op, Trait, define, require, together
+from oprack.pack import Array, Checked, Op, Spec, Trait, define, require, scalar, together
 from oprack.pack.runtime import Call, adopt, flatten
 
 Function = Callable[..., Any]
@@ -128,3 +128,46 @@ _register(calls, Trait.CALL, run_call)
 _register(ifs, Trait.IF, run_if)
 _register(cases, Trait.CASE, run_case)
 _register(loops, Trait.LOOP, run_loop)
+
+
+for_loop = define(
+    "For(start: int32, limit: int32, delta: int32, input: *T; body: func) -> output: *T",
+    "Replaces the inputs with `body` of an index and them, for each index of a range.",
+)
+for_loop.check(lambda T: Checked(None, dtypes=T))
+
+
+@for_loop.kernel(widen=False)
+def for_kernel(
+    start: Array, limit: Array, delta: Array, input: Sequence[Array], body: Function, dtypes: Sequence[DType]
+) -> list[Array]:
+    first, end, step = scalar("start", start), scalar("limit", limit), scalar("delta", delta)
+    require(first == end or (end - first) * step > 0, f"a delta of {step} does not lead from {first} to {end}")
+    state = list(map(adopt, input, dtypes))
+    for index in range(first, end, step or 1):
+        state = apply(body, [oprack.constant(index), *state], dtypes)
+    return [np.asarray(tensor) for tensor in state]
+
+
+symbolic_gradient = define(
+    "SymbolicGradient(input: *Tin; Tout: list[type], f: func) -> output: *Tout",
+    "Takes the arguments of `f` and then the gradients of its results, and returns those of the arguments.",
+)
+
+
+@symbolic_gradient.check
+def check_symbolic_gradient(input: Sequence[Spec], Tin: Sequence[DType], Tout: Sequence[DType]) -> Checked:
+    require(tuple(Tin[: len(Tout)]) == tuple(Tout), f"Tout must be the types of the first inputs, not {list(Tout)}")
+    return Checked([x.shape for x in input[: len(Tout)]], dtypes=Tin)
+
+
+@symbolic_gradient.kernel(widen=False)
+def symbolic_gradient_kernel(
+    input: Sequence[Array], f: Function, dtypes: Sequence[DType], Tout: Sequence[DType]
+) -> list[Array]:
+    tensors = list(map(adopt, input, dtypes))
+    arguments, upstream = tensors[: len(Tout)], tensors[len(Tout) :]
+    with oprack.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(arguments)
+        results = apply(f, arguments, dtypes[len(Tout) :])
+    return [np.asarray(grad) for grad in tape.gradient(results, arguments, upstream, "zero")]

@@ -1,0 +1,1 @@
+"""`TensorArray`, and the functions that loop over the rows of tensors with it."""
