@@ -54,6 +54,12 @@ def test_committed_indexes_are_current():
     run(sys.executable, "-m", "oprack", "index", "--check", *PACKS)
 
 
+def test_committed_indexes_have_no_digest():
+    """Checking one reads all of the pack's sources at each import. Write them with `oprack index --no-digest`."""
+    indexes = ROOT.glob("[okp]*/*/src/*/index.json")
+    assert [path.parent.name for path in indexes if "digest" in json.loads(path.read_text())] == []
+
+
 def test_without_the_native_pack_everything_runs_on_numpy():
     code = """
         import sys, oprack

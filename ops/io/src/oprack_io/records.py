@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import struct
-import threading
 import weakref
 import zlib
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from google_crc32c import value as crc32c
 
 from oprack import errors
 from oprack.pack import export, provide
+from oprack.pack.process import fork_safe_lock
 
 from .compressed import CHUNK, WINDOW_BITS, ByteStream
 from .files.schemes import AnyPath, as_path, filesystem
@@ -171,7 +171,7 @@ class TFRecordWriter:
         self._output = _Output(
             self._path, options if isinstance(options, TFRecordOptions) else TFRecordOptions(options)
         )
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
         self._close = weakref.finalize(self, self._output.close)
 
     def write(self, record: bytes | str) -> None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import threading
 from collections import OrderedDict
 from time import monotonic
 from typing import NamedTuple
+
+from oprack.pack.process import fork_safe_lock
 
 
 class Stat(NamedTuple):
@@ -20,7 +21,7 @@ class StatCache:
     def __init__(self, max_entries: int, max_age: float) -> None:
         self._max_entries, self._max_age = max_entries, max_age
         self._entries: OrderedDict[str, tuple[float, Stat]] = OrderedDict()
-        self._lock = threading.RLock()  # A file that is collected while it is held uploads, and so calls `forget`.
+        self._lock = fork_safe_lock()  # A file that is collected while it is held uploads, and so calls `forget`.
         self.version = 0
 
     def get(self, path: str) -> Stat | None:

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from oprack import errors
+from oprack.pack.process import raise_if_signal
 
 _BY_HTTP_STATUS: dict[object, type[errors.OpError]] = {
     400: errors.InvalidArgumentError,
@@ -46,6 +47,7 @@ def reporting(path: str) -> Iterator[None]:
     except (errors.OpError, MemoryError):
         raise
     except Exception as error:
+        raise_if_signal(error)
         status = _status(error)
         if status is None and isinstance(error, OSError):
             raise  # The io pack knows these.

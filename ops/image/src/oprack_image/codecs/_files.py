@@ -12,6 +12,7 @@ from PIL import Image
 
 from oprack import errors
 from oprack.pack import Array, require
+from oprack.pack.process import raise_if_signal
 
 MAX_PIXELS = 2**28  # In all the frames of a file together.
 
@@ -57,6 +58,7 @@ def decompress(kind: str, mode: str, height: int, width: int, data: bytes, *code
     try:
         return Image.frombytes(mode, (width, height), data, *codec)
     except (ValueError, OSError) as error:
+        raise_if_signal(error)
         raise truncated(kind) if "not enough" in str(error) else corrupt(kind, "its pixels do not decode") from None
 
 

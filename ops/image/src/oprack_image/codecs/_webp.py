@@ -8,6 +8,7 @@ from PIL.WebPImagePlugin import WebPImageFile
 
 from oprack import errors
 from oprack.pack import Array
+from oprack.pack.process import raise_if_signal
 from oprack_image.codecs._files import Cursor, corrupt, pixels_of, require_size, truncated
 
 
@@ -33,5 +34,6 @@ def read(data: bytes, channels: int, first_only: bool) -> Array:
     except Image.DecompressionBombError as error:
         raise errors.InvalidArgumentError(f"contents is a WebP that is too large for Pillow: {error}") from None
     except (OSError, EOFError, SyntaxError, ValueError) as error:
+        raise_if_signal(error)
         raise corrupt("WebP", error) from None
     return frames

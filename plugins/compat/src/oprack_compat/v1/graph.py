@@ -5,15 +5,15 @@ from __future__ import annotations
 import itertools
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, NoReturn
 
 from oprack import DType, Tensor, TensorShape, convert_to_tensor, errors, raw_ops
 from oprack.pack import export, provide, provided
+from oprack.pack.process import ScopeVar
 from oprack_compat._naming import public
 
-_scoped: ContextVar[Graph | None] = ContextVar("graph", default=None)
+_scoped: ScopeVar[Graph | None] = ScopeVar("graph", None)
 
 
 @provide("fallback", "compat.v1.GraphDef")
@@ -33,11 +33,8 @@ class Graph:
 
     @contextmanager
     def as_default(self) -> Iterator[Graph]:
-        token = _scoped.set(self)
-        try:
+        with _scoped.scoped(self):
             yield self
-        finally:
-            _scoped.reset(token)
 
     def as_graph_def(self) -> Any:
         copy = graph_def_class()()
