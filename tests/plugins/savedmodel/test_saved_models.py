@@ -142,9 +142,9 @@ def test_loading_inside_a_trace_restores_once(models):
 
 
 @pytest.mark.parametrize("name", ["keras_2", "session"])
-def test_weights_are_views_of_the_file(models, name):
+def test_weights_are_views_of_the_file_on_request(models, name):
     owners = []
-    for variable in oprack.saved_model.load(models / name, "serve").trainable_variables:
+    for variable in oprack.saved_model.load(models / name, "serve", memory_map=True).trainable_variables:
         owner = np.asarray(variable.handle).item().read()
         while isinstance(owner, np.ndarray):
             owner = owner.base

@@ -17,7 +17,6 @@ from oprack._values.tensor import BaseVariable, Tensor
 DICTS = (dict, MappingProxyType, UserDict)  # Other mappings may load their items, as an .npz file does.
 CONTAINERS = (list, tuple, deque, set, frozenset, *DICTS)
 _SCALARS = frozenset({int, float, bool, str, bytes, type(None)})
-_FUNCTION_MARKS = ("get_concrete_function", "structured_outputs")
 
 Edge = tuple[str | None, Any]  # No name, if its container gives it none that another process would find it by.
 
@@ -50,7 +49,7 @@ def walk(
     nodes, unnamed = [Node(_itself(root))], []
     places = {id(nodes[0].value): 0}
     for node in nodes:
-        more = extra(node.value)
+        more = extra(node.value)  # It comes first, since tracing a function may give the object more attributes.
         edges = [edge for edge in edges_of(node.value, save_type) if edge[0] not in more]
         for name, child in [*edges, *_trackable(more.items())]:
             if name is None:
@@ -111,8 +110,6 @@ def _is_open(item: Any) -> bool:
     kind = type(item)
     if isinstance(item, type | Tensor) or is_standard(kind):
         return kind is SimpleNamespace
-    if any(hasattr(kind, mark) for mark in _FUNCTION_MARKS):
-        return False
     return hasattr(item, "__dict__") or bool(slot_names(kind))
 
 

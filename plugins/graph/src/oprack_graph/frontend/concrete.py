@@ -61,6 +61,10 @@ class ConcreteFunction(Trackable):
             raise type(error)(f"{self.name} must return tensors, None or nests of them: {error}") from None
 
     @property
+    def __signature__(self) -> inspect.Signature:
+        return self._parameters.signature
+
+    @property
     def structured_input_signature(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The positional and the keyword arguments, with a spec in place of each tensor."""
         bound = self._parameters.bound([pattern.treedef.unflatten(pattern.leaves) for pattern in self._patterns])

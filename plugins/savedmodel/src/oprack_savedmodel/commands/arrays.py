@@ -16,6 +16,8 @@ import numpy as np
 
 import oprack
 from oprack import errors, raw_ops
+from oprack.pack import decode_text
+from oprack.pack.process import raise_if_signal
 
 OUTPUT_SUFFIXES = (".npz", ".json")
 
@@ -29,10 +31,11 @@ def read_values(path: str) -> Any:
             data = file.read()
     try:
         if not data.startswith((b"\x93NUMPY", b"PK")):
-            return json.loads(data, object_hook=_bytes_or_object)
+            return json.loads(decode_text(data), object_hook=_bytes_or_object)
         loaded = np.load(io.BytesIO(data), allow_pickle=False)
         return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
     except (ValueError, EOFError, OSError, MemoryError, RecursionError, zipfile.BadZipFile, zlib.error) as error:
+        raise_if_signal(error)
         raise errors.InvalidArgumentError(f"{path} cannot be read as .npy, .npz or JSON: {error}") from None
 
 

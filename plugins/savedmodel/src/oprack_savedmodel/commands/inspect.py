@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from oprack import TensorSpec
 from oprack.pack import provide
-from oprack_graph.frontend.spec import TensorSpec
 from oprack_savedmodel.commands.overview import LIKELY, Overview, choose, overview
 from oprack_savedmodel.commands.picture import draw
-from oprack_savedmodel.models.signature import describe
+from oprack_savedmodel.models.arguments import describe
 from oprack_savedmodel.translation.frames import LOOP
 from oprack_savedmodel.translation.support import install_line, missing, packs_of
 

@@ -6,9 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from oprack import errors
-from oprack.pack.runtime import flatten
-from oprack_graph.frontend.spec import TensorSpec
+from oprack import TensorSpec, errors
+from oprack.pack.structure import leaves
 from oprack_savedmodel.formats.files import is_saved_model, read_graph
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.models.folder import Folder, signature_defs
@@ -98,5 +97,5 @@ def _graph_entry(graph: LoadedGraph, fetches: Sequence[str]) -> Entry:
 
 
 def _flat(infos: Mapping[str, Message]) -> dict[str, TensorSpec]:
-    parts = {key: flatten(spec) for key, spec in tensor_specs(infos).items() if not isinstance(spec, Effect)}
+    parts = {key: leaves(spec) for key, spec in tensor_specs(infos).items() if not isinstance(spec, Effect)}
     return {key if len(specs) == 1 else f"{key}[{at}]": s for key, specs in parts.items() for at, s in enumerate(specs)}

@@ -11,7 +11,7 @@ from typing import Any
 import oprack
 from oprack import errors
 from oprack.pack import provide
-from oprack.pack.runtime import flatten
+from oprack.pack.structure import leaves
 from oprack_savedmodel.commands.arrays import OUTPUT_SUFFIXES, read_values, write_values
 from oprack_savedmodel.commands.inspect import add_model_arguments
 from oprack_savedmodel.commands.overview import choose, likely_outputs
@@ -45,7 +45,7 @@ def main(argv: list[str]) -> int:
     inputs = _inputs(args.input, names, args.signature)
     with oprack.profiler.trace(args.profile) if args.profile else contextlib.nullcontext():
         outputs = call(inputs)
-    parts = {name: flatten(value) for name, value in outputs.items() if value is not None}
+    parts = {name: leaves(value, True) for name, value in outputs.items() if value is not None}
     flat = {name if len(each) == 1 else f"{name}[{at}]": x for name, each in parts.items() for at, x in enumerate(each)}
     write_values(args.output, flat)
     return 0

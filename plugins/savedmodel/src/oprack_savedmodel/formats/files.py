@@ -1,6 +1,5 @@
 """Finds and parses a model's file, or says what is there in its place."""
 
-import codecs
 import os
 import re
 from typing import Any
@@ -9,6 +8,7 @@ from google.protobuf.message import DecodeError
 
 import oprack
 from oprack import errors
+from oprack.pack import decode_text
 from oprack_savedmodel.formats.schema import MESSAGES, Message
 
 MAX_FILE_BYTES = 2**31  # No protocol buffer is larger. Weights beyond that are in the checkpoint.
@@ -27,13 +27,19 @@ _OTHER_FORMATS = {
     rb"\s*<(!DOCTYPE|!doctype|html)": "a web page, probably from a download that failed: fetch the model again",
     rb"\Z": "empty: copy or download it again",
 }
-_MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_MARK_STARTS = b"\xef\xfe\xff"  # The first bytes of byte-order marks, with which no message starts.
+_PACKED_ASSET = "[type.googleapis.com/tensorflow.AssetFileDef]"
 
 # Our schema has numbers where the text format has names.
-_ENUMS = {"LEGACY": 0, "V1": 1, "V2": 2, "SPARSE_TENSOR_SPEC": 1, "RAGGED_TENSOR_SPEC": 3}
+_SPECS = (
+    "SPARSE_TENSOR INDEXED_SLICES RAGGED_TENSOR TENSOR_ARRAY DATA_DATASET DATA_ITERATOR OPTIONAL PER_REPLICA VARIABLE"
+)
+_ENUMS = {"LEGACY": 0, "V1": 1, "V2": 2} | {f"{name}_SPEC": at for at, name in enumerate(_SPECS.split(), 1)}
+_UNKNOWN_TYPE = 99
 _TYPE_NAMES = {"half": "float16", "float": "float32", "double": "float64"}
 _STRING_OR_ENUM = re.compile(
     r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|#.*|\b(?:DT_(\w+)|(V[12]|LEGACY|[A-Z_]+_SPEC))\b"""
+    + f"|{re.escape(_PACKED_ASSET)}"
 )
 
 
@@ -50,12 +56,15 @@ def is_saved_model(path: str) -> bool:
     )
 
 
-def read_saved_model(path: str) -> tuple[str, Message]:
-    """Return the folder and the message of a SavedModel, given the folder or the file."""
-    folder, file = (path, _model_file(path)) if oprack.io.gfile.isdir(path) else (os.path.dirname(path) or ".", path)
+def locate_saved_model(path: str) -> tuple[str, str]:
+    """Return the folder and the file of a SavedModel, given either."""
+    return (path, _model_file(path)) if oprack.io.gfile.isdir(path) else (os.path.dirname(path) or ".", path)
+
+
+def read_saved_model(file: str) -> Message:
     data = _read(file)
     if model := _parse_saved_model(data):
-        return folder, model
+        return model
     if _parse_graph(data):
         raise errors.InvalidArgumentError(f"{file} is a frozen graph, not a SavedModel: use oprack.load_graph")
     raise _unreadable(file, data, "SavedModel")
@@ -118,9 +127,12 @@ def _read(path: str) -> bytes:
             raise errors.ResourceExhaustedError(f"{path} has {size:,} bytes, and a graph's file has less than 2 GiB")
         file.seek(0)
         data = bytes(file.read())
-    # Editors and shells on Windows mark the encoding of text. No message starts with these bytes.
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
-    return data.decode(encoding, "replace").encode() if encoding else data
+    if data[0] not in _MARK_STARTS:
+        return data
+    try:
+        return decode_text(data).encode()
+    except UnicodeError:
+        return data
 
 
 def _parse_saved_model(data: bytes) -> Message:
@@ -157,9 +169,14 @@ def _parse_text(kind: str, data: bytes) -> Message:
 
 
 def _number_of(match: re.Match[str]) -> str:
+    if match[0] == _PACKED_ASSET:
+        return "asset"
     if match[1] and match[1] != "INVALID":
         name = match[1].lower().removesuffix("_ref")
-        return str(oprack.as_dtype(_TYPE_NAMES.get(name, name)).as_datatype_enum)
+        try:
+            return str(oprack.as_dtype(_TYPE_NAMES.get(name, name)).as_datatype_enum)
+        except TypeError:
+            return str(_UNKNOWN_TYPE)
     return str(_ENUMS.get(match[2], 0)) if match[1] or match[2] else match[0]
 
 

@@ -15,17 +15,18 @@ _GRAPH = {
     "AttrValue": """
         1 list: AttrList in value; 2 s: bytes in value; 3 i: int64 in value; 4 f: float in value; 5 b: bool in value;
         6 type: int32 in value; 7 shape: TensorShapeProto in value; 8 tensor: TensorProto in value;
-        10 func: NameAttrList in value
+        9 placeholder: string in value; 10 func: NameAttrList in value
     """,
     "AttrList": """
         2 s: list[bytes]; 3 i: list[int64]; 4 f: list[float]; 5 b: list[bool]; 6 type: list[int32];
         7 shape: list[TensorShapeProto]; 8 tensor: list[TensorProto]; 9 func: list[NameAttrList]
     """,
-    "NameAttrList": "1 name: string",
+    "NameAttrList": "1 name: string; 2 attr: map[string, AttrValue]",
     "FunctionDefLibrary": "1 function: list[FunctionDef]; 3 registered_gradients: list[RegisteredGradient]",
     "RegisteredGradient": "1 gradient_func: string; 2 registered_op_type: string",
     "FunctionDef": """
-        1 signature: OpDef; 3 node_def: list[NodeDef]; 4 ret: map[string, string]; 6 control_ret: map[string, string]
+        1 signature: OpDef; 3 node_def: list[NodeDef]; 4 ret: map[string, string];
+        5 attr: map[string, AttrValue]; 6 control_ret: map[string, string]
     """,
     "OpDef": """
         1 name: string; 2 input_arg: list[ArgDef]; 3 output_arg: list[ArgDef]; 17 is_stateful: bool;
@@ -50,7 +51,7 @@ _META_GRAPH = {
     "NodeList": "1 value: list[string]",
     "BytesList": "1 value: list[bytes]",
     "AnyList": "1 value: list[Packed]",
-    "Packed": "1 type_url: string; 2 value: bytes",
+    "Packed": "1 type_url: string; 2 value: bytes; 100 asset: AssetFileDef",  # The last is for the text form only.
     "SignatureDef": """
         1 inputs: map[string, TensorInfo]; 2 outputs: map[string, TensorInfo]; 3 method_name: string;
         4 defaults: map[string, TensorProto]
@@ -77,8 +78,9 @@ _OBJECTS = {
         4 user_object: SavedUserObject in kind; 5 asset: SavedAsset in kind; 6 function: SavedFunction in kind;
         7 variable: SavedVariable in kind; 8 bare_concrete_function: SavedBareConcreteFunction in kind;
         9 constant: SavedConstant in kind; 10 resource: SavedResource in kind;
-        12 captured_tensor: CapturedTensor in kind
+        11 saveable_objects: map[string, SaveableObject]; 12 captured_tensor: CapturedTensor in kind
     """,
+    "SaveableObject": "2 save_function: int32; 3 restore_function: int32",
     "CapturedTensor": "1 name: string; 2 concrete_function: string",
     "ObjectReference": "1 node_id: int32; 2 local_name: string",
     "SlotReference": "1 original_variable_node_id: int32; 2 slot_name: string; 3 slot_variable_node_id: int32",
@@ -97,11 +99,6 @@ _OBJECTS = {
         4 output_signature: StructuredValue
     """,
     "FunctionSpec": "1 fullargspec: StructuredValue; 2 is_method: bool; 5 input_signature: StructuredValue",
-    "TrackableObjectGraph": "1 nodes: list[TrackableObject]",
-    "TrackableObject": """
-        1 children: list[ObjectReference]; 2 attributes: list[SerializedTensor]; 3 slot_variables: list[SlotReference]
-    """,
-    "SerializedTensor": "1 name: string; 2 full_name: string; 3 checkpoint_key: string",
 }
 
 _STRUCTURES = {

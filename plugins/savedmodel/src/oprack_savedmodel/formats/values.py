@@ -1,5 +1,6 @@
 """Types, shapes, tensors and attrs, as messages hold them."""
 
+import keyword
 from typing import Any
 
 from oprack import DType, Tensor, as_dtype, errors
@@ -43,3 +44,8 @@ def _decode_item(kind: str, item: Any) -> Any:
     if kind == "tensor":
         return decode_tensor(item)
     return item.name if kind == "func" else item
+
+
+def stored_name(attr: str) -> str:
+    """An attr whose name is a keyword of Python's, such as `lambda`, has an underscore after it only in Python."""
+    return attr[:-1] if attr.endswith("_") and keyword.iskeyword(attr[:-1]) else attr

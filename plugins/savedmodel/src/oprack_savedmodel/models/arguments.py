@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 import oprack
-from oprack import DType, Tensor, errors
+from oprack import DType, Tensor, TensorSpec, TypeSpec, errors
 from oprack.pack.runtime import BaseVariable
+from oprack.pack.structure import is_composite
 
 
 class ArgumentError(errors.InvalidArgumentError, TypeError, ValueError):
@@ -17,6 +18,8 @@ def as_input(value: Any, dtype: DType | None, name: str) -> Tensor:
     """A tensor must have the type already. Arrays and Python values take it, unless that changes their kind."""
     if isinstance(value, BaseVariable):
         value = value.handle if dtype is oprack.resource else value.as_tensor()
+    if isinstance(value, TypeSpec):
+        raise ArgumentError(f"{name} needs a tensor; a spec is for get_concrete_function")
     if isinstance(value, Tensor):
         if dtype is not None and value.dtype is not dtype:
             raise ArgumentError(f"the input {name!r} must be {dtype}, not {value.dtype}")
@@ -38,3 +41,15 @@ def _cast(array: Any, dtype: DType) -> Any:
     if not is_rounded and not np.array_equal(result, array):
         raise ValueError(f"its {array.dtype} values would change")
     return result
+
+
+def describe(spec: Any) -> str:
+    """Write a tensor's type and shape as `float32[?, 3]`."""
+    if is_composite(spec) or not hasattr(spec, "dtype") or not hasattr(spec, "shape"):
+        return f"{spec!r:.60}"
+    if isinstance(spec, TypeSpec) and not isinstance(spec, TensorSpec):
+        return repr(spec)
+    dtype = getattr(spec.dtype, "name", spec.dtype)
+    if getattr(spec.shape, "rank", 0) is None:
+        return f"{dtype}[...]"
+    return f"{dtype}[{', '.join('?' if size is None else str(size) for size in spec.shape)}]"

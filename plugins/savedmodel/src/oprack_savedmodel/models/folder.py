@@ -9,7 +9,7 @@ from typing import Any
 import oprack
 from oprack import errors
 from oprack.pack import provided
-from oprack_savedmodel.formats.files import as_path, parse, read_saved_model, refuse_lfs_pointer
+from oprack_savedmodel.formats.files import as_path, locate_saved_model, parse, read_saved_model, refuse_lfs_pointer
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.translation.access import FileAccess
 
@@ -22,8 +22,11 @@ class TagsError(errors.NotFoundError, ValueError, RuntimeError):
 
 
 class Folder:
-    def __init__(self, path: Any) -> None:
-        folder, self.message = read_saved_model(as_path(path))
+    def __init__(self, path: Any, memory_map: bool = False) -> None:
+        folder, self._file = locate_saved_model(as_path(path))
+        self._memory_map = memory_map
+        self._version = oprack.io.gfile.stat(self._file)
+        self.message = read_saved_model(self._file)
         self.path = folder if "://" in folder else os.path.abspath(folder)
 
     def meta_graph(self, tags: str | Iterable[str] | None) -> Message:
@@ -47,7 +50,13 @@ class Folder:
     def checkpoint(self) -> Any:
         """Return the reader of the variables, or None if there are none."""
         prefix = self._join("variables", "variables")
-        return provided("format", "checkpoint")(prefix) if oprack.io.gfile.exists(f"{prefix}.index") else None
+        exists = oprack.io.gfile.exists(f"{prefix}.index")
+        return provided("format", "checkpoint")(prefix, mapped=self._memory_map) if exists else None
+
+    def require_unchanged(self) -> None:
+        """A save that came between reading the graph and reading the weights would have mixed two models."""
+        if oprack.io.gfile.stat(self._file) != self._version:
+            raise errors.AbortedError(f"{self.path} was replaced while it was being loaded; load it again")
 
     def lost_checkpoint(self) -> errors.OpError:
         index = self._join("variables", "variables.index")
@@ -58,7 +67,7 @@ class Folder:
         assets = list(meta_graph.asset_file_def)
         if not assets and "saved_model_assets" in meta_graph.collection_def:
             packed = meta_graph.collection_def["saved_model_assets"].any_list.value
-            assets = [parse("AssetFileDef", item.value, self.path) for item in packed]
+            assets = [parse("AssetFileDef", item.value, self.path) if item.value else item.asset for item in packed]
         return [(asset.tensor_info.name, self._join("assets", asset.filename)) for asset in assets]
 
     def require_real_assets(self, meta_graph: Message, access: FileAccess) -> None:

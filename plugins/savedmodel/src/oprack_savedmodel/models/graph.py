@@ -6,18 +6,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import oprack
-from oprack import DType, errors
-from oprack.pack import export, provide
-from oprack.pack.runtime import find_op, flatten, unflatten, unobserved
-from oprack_graph.frontend.spec import TensorSpec
+from oprack import DType, TensorSpec, errors
+from oprack.pack import export, provide, structure
+from oprack.pack.runtime import find_op, unobserved
+from oprack.pack.tracking import Trackable
 from oprack_graph.ir import Graph, GraphFunction
 from oprack_savedmodel.formats.files import as_path, read_graph
 from oprack_savedmodel.formats.schema import MESSAGES, Message
 from oprack_savedmodel.models.arguments import ArgumentError, as_input
 from oprack_savedmodel.translation.access import FileAccess, Paths
-from oprack_savedmodel.translation.body import Port, Source
+from oprack_savedmodel.translation.body import FileNode, Port
 from oprack_savedmodel.translation.selection import Selection
-from oprack_savedmodel.translation.support import require_ops
 from oprack_savedmodel.translation.translator import Translator
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
@@ -33,7 +32,7 @@ def load_graph(path: Any, *, allow_read: Paths = (), allow_write: Paths = ()) ->
 
 
 @provide("format", "graph_def")
-class LoadedGraph:
+class LoadedGraph(Trackable):
     """A graph to run. Its variables and tables keep their state from one run to the next.
 
     Other packs get this class as `provided("format", "graph_def")`. Its `GraphDef` is the message class, and
@@ -57,7 +56,7 @@ class LoadedGraph:
         `feeds` replaces any tensors, by name. `"x"` means `"x:0"`; a node with no outputs, or `"^x"`, is run for its
         effects and gives None.
         """
-        names, feeds = flatten(fetches), feeds or {}
+        (names, treedef), feeds = structure.flatten(fetches), feeds or {}
         for name in (*names, *feeds):
             if not isinstance(name, str):
                 raise ArgumentError(f"fetches and feeds are named by strings such as 'scores:0', not {name!r:.60}")
@@ -65,13 +64,14 @@ class LoadedGraph:
             raise ArgumentError(f"{twice[0]!r} is fed twice")
         tensors = [self._feed(name, value) for name, value in feeds.items()]
         key = (*names, *zip(feeds, [tensor.dtype for tensor in tensors]))
-        if (entry := self._functions.get(key)) is None:
-            if len(self._functions) >= _KEPT_FUNCTIONS:
-                self._functions.clear()
+        if (entry := self._functions.pop(key, None)) is None:
             inputs = [(name, tensor.dtype) for name, tensor in zip(feeds, tensors)]
-            entry = self._functions[key] = self._translate(names, inputs), [*map(self.has_output, names)]
+            entry = self._translate(names, inputs), [*map(self.has_output, names)]
+            for oldest in list(self._functions)[: 1 - _KEPT_FUNCTIONS]:
+                self._functions.pop(oldest, None)
+        self._functions[key] = entry  # The most recently used is last.
         results = iter(self._translator.access.run(entry[0], tensors))
-        return unflatten(fetches, [next(results) if is_tensor else None for is_tensor in entry[1]])
+        return treedef.unflatten([next(results) if is_tensor else None for is_tensor in entry[1]])
 
     def spec(self, name: str) -> TensorSpec | None:
         """Return what the graph says of a tensor, or None if not even its type is known without running it."""
@@ -122,7 +122,7 @@ class LoadedGraph:
         given = given or {}
         with self._translator.working(), unobserved():
             selection = self._select(fetches, [*given, *[name for name, _ in inputs]])
-            require_ops([selection])
+            self._translator.admit([selection])
             graph = Graph(self._translator.path)
             fed = {self._body.port(name): graph.input(dtype, None, name) for name, dtype in inputs}
             constants = self._fixed | {self._body.port(name): value for name, value in given.items()}
@@ -140,7 +140,7 @@ def _signature_of(op: str) -> Any:
         return None
 
 
-def _declared_dtype(node: Source, position: int) -> DType | None:
+def _declared_dtype(node: FileNode, position: int) -> DType | None:
     """Work out the type of a node's output from its attrs alone, since what a feed replaces need not be installed."""
     signature = None if node.op in PLACEHOLDERS else _signature_of(node.op)
     if signature is None:

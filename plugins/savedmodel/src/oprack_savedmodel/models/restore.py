@@ -1,36 +1,41 @@
-"""Gives variables and mutable tables their values from a checkpoint, where no saver in the graph does."""
+"""Gives variables and resources their state from a checkpoint, where no saver in the graph does."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from oprack import TensorShape, errors, raw_ops
-from oprack.pack.runtime import BaseVariable, VariableState, adopt, array_of
-from oprack_savedmodel.formats.files import parse
+from oprack import Tensor, TensorShape, errors
+from oprack.pack import Array
+from oprack.pack.runtime import VariableState, adopt, array_of
+from oprack.pack.tracking import VARIABLE, Node
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.models.folder import Folder
 
-OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
+class SavedState:
+    """A model's checkpoint, by the numbers of the model's objects."""
 
-def restore(folder: Folder, nodes: Sequence[Message], held: Mapping[int, Any]) -> None:
-    """`held` has a variable or a resource's handle for some of the nodes."""
-    reader = folder.checkpoint()
-    if reader is None:
-        if any(isinstance(item, BaseVariable) for item in held.values()):
-            raise folder.lost_checkpoint()
-        return
-    saved = parse("TrackableObjectGraph", np.asarray(reader.read(OBJECT_GRAPH_KEY)).item(), reader.prefix).nodes
-    twins = _pair(nodes, saved)
-    for at, item in held.items():
-        keys = [attribute.checkpoint_key for attribute in saved[twins[at]].attributes] if at in twins else []
-        if isinstance(item, BaseVariable):
-            _restore_variable(reader, item, keys)
-        else:
-            _restore_table(reader, item, keys)
+    def __init__(self, reader: Any, nodes: Sequence[Message]) -> None:
+        self._reader = reader
+        saved: list[Node] = reader.objects()
+        self._keys = {at: saved[twin].attributes for at, twin in _pair(nodes, saved).items()}
+
+    def restore_variables(self, variables: Mapping[int, Any], may_lack: bool) -> None:
+        keys = {}
+        for at, variable in variables.items():
+            if found := self._keys.get(at):
+                keys[at] = found.get(VARIABLE) or next(iter(found.values()))
+            elif not may_lack:
+                raise errors.NotFoundError(f"{self._reader.prefix} has no value for the variable {variable.name}")
+        values = self._reader.read_all(keys.values())
+        for at, key in keys.items():
+            _assign(self._reader, variables[at], key, values[key])
+
+    def tensors(self, at: int) -> dict[str, Tensor]:
+        """Return the state of an object that is no variable, by name."""
+        reader = self._reader
+        return {name: adopt(reader.read(key), reader.dtype(key)) for name, key in self._keys.get(at, {}).items()}
 
 
 def restore_by_name(folder: Folder, variables: Sequence[tuple[Message, Any]]) -> None:
@@ -42,38 +47,28 @@ def restore_by_name(folder: Folder, variables: Sequence[tuple[Message, Any]]) ->
     for described, variable in variables:
         part = described.save_slice_info_def
         extents = ":".join(f"{start},{size}" for start, size in zip(part.var_offset, part.var_shape))
-        spec = " ".join([*map(str, part.full_shape), extents])
-        _assign(reader, variable, part.full_name or variable.name.partition(":")[0], spec)
+        key = part.full_name or variable.name.partition(":")[0]
+        _assign(reader, variable, key, reader.read(key, " ".join([*map(str, part.full_shape), extents])))
 
 
-def _pair(nodes: Sequence[Message], saved: Sequence[Message]) -> dict[int, int]:
+def _pair(nodes: Sequence[Message], saved: Sequence[Node]) -> dict[int, int]:
     """Match the model's objects with the checkpoint's, by the names that lead to them from the root."""
-    twins = {0: 0} if saved else {}
-    reached = list(twins)
+    twins, reached = {0: 0}, [0]
     for at in reached:
-        theirs = {child.local_name: child.node_id for child in saved[twins[at]].children}
+        theirs = saved[twins[at]].children
         for child in nodes[at].children:
-            if child.node_id not in twins and 0 <= theirs.get(child.local_name, -1) < len(saved):
+            if child.node_id not in twins and child.local_name in theirs:
                 twins[child.node_id] = theirs[child.local_name]
                 reached.append(child.node_id)
     for at in reached:
-        slots = {(s.original_variable_node_id, s.slot_name): s for s in saved[twins[at]].slot_variables}
+        slots = saved[twins[at]].slots
         for slot in nodes[at].slot_variables:
-            twin = slots.get((twins.get(slot.original_variable_node_id), slot.slot_name))
-            if twin and 0 <= twin.slot_variable_node_id < len(saved):
-                twins[slot.slot_variable_node_id] = twin.slot_variable_node_id
+            if (key := (twins.get(slot.original_variable_node_id, -1), slot.slot_name)) in slots:
+                twins[slot.slot_variable_node_id] = slots[key]
     return twins
 
 
-def _restore_variable(reader: Any, variable: Any, keys: Sequence[str]) -> None:
-    key = next((key for key in keys if key.endswith("/VARIABLE_VALUE")), keys[0] if keys else None)
-    if key is None:
-        raise errors.NotFoundError(f"{reader.prefix} has no value for the variable {variable.name}")
-    _assign(reader, variable, key)
-
-
-def _assign(reader: Any, variable: Any, key: str, shape_and_slice: str = "") -> None:
-    value = reader.read(key, shape_and_slice)
+def _assign(reader: Any, variable: Any, key: str, value: Array) -> None:
     dtype, shape = reader.dtype(key), TensorShape(value.shape)
     if dtype is not variable.dtype or not variable.shape.is_compatible_with(shape):
         raise errors.InvalidArgumentError(
@@ -81,10 +76,3 @@ def _assign(reader: Any, variable: Any, key: str, shape_and_slice: str = "") -> 
             f"which is {variable.dtype} of shape {variable.shape}"
         )
     VariableState.of(array_of(variable.handle)).assign(value)
-
-
-def _restore_table(reader: Any, handle: Any, keys: Sequence[str]) -> None:
-    for stem in {key.removesuffix("-keys").removesuffix("-values") for key in keys}:
-        if f"{stem}-keys" in reader:
-            entries, values = (adopt(reader.read(f"{stem}-{part}")) for part in ("keys", "values"))
-            raw_ops.LookupTableImportV2(table_handle=handle, keys=entries, values=values)

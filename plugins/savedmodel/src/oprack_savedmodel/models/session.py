@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from types import MappingProxyType
 from typing import Any
 
 import oprack
+from oprack import TensorShape, TensorSpec, errors
 from oprack.pack import require
-from oprack.pack.runtime import flatten, unflatten
-from oprack_graph.frontend.spec import TensorSpec
+from oprack.pack.structure import leaves
 from oprack_savedmodel.formats.files import parse
 from oprack_savedmodel.formats.schema import Message
-from oprack_savedmodel.formats.structures import Sparse, decode_composite
+from oprack_savedmodel.formats.structures import Sparse, composite_spec, decode_composite, specs_of
 from oprack_savedmodel.formats.values import decode_dtype, decode_shape, decode_tensor
 from oprack_savedmodel.models.arguments import ArgumentError
 from oprack_savedmodel.models.folder import INIT_SIGNATURE, Folder, signature_defs
@@ -51,7 +52,7 @@ class SessionModel(LoadedGraph):
 
     def prune(self, feeds: Any, fetches: Any) -> Any:
         """Return a function from the tensors named in `feeds` to those in `fetches`. Either may be nested."""
-        names = flatten(feeds)
+        names = leaves(feeds)
 
         def pruned(*args: Any) -> Any:
             if len(values := _up_to(feeds, args)) != len(names):
@@ -85,7 +86,7 @@ class SessionModel(LoadedGraph):
         else:
             restore_by_name(self._folder, self._described("variables"))
         with translator.working():
-            if missing({op for targets, given in steps for op in self._select(targets, list(given)).ops}):
+            if missing({op for targets, given in steps for op in self._select(targets, list(given)).required}):
                 require_ops(each for group in self._selections().values() for each in group)
             for targets, given in steps:
                 translator.access.run_once(self._translate(targets, [], given))
@@ -116,7 +117,15 @@ class SessionModel(LoadedGraph):
         """Return each `VariableDef` with its variable."""
         defs = {item.variable_name.partition(":")[0]: item for key in collections for item in self._variable_defs(key)}
         nodes = [self._body[name] for name in defs if name in self._body.messages]
-        return [(defs[node.name], variable_of(self._translator, node)) for node in nodes if node.op in VARIABLES]
+        found = []
+        for node in nodes:
+            if node.op in VARIABLES:
+                with suppress(errors.UnimplementedError):  # One of an unknown type is refused only where it is used.
+                    found.append((defs[node.name], variable_of(self._translator, node)))
+        return found
+
+    def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        return {name: item for name, item in vars(self).items() if not name.startswith("_") and name != "graph_def"}
 
     def _complete(self, signature: Message) -> None:
         """Early signatures left out types, and shapes, which then read as scalars. The graph knows better."""
@@ -132,10 +141,10 @@ class SessionModel(LoadedGraph):
         inputs: dict[str, TensorSpec] = {}
         for key, spec in tensor_specs(signature.inputs).items():
             require(not isinstance(spec, Effect), f"the input {key!r} of the signature {name!r} has no type")
-            parts = {"": spec} if isinstance(spec, TensorSpec) else dict(zip(_suffixes(spec), flatten(spec)))
+            parts = {"": spec} if isinstance(spec, TensorSpec) else dict(zip(_suffixes(spec), leaves(spec)))
             inputs.update({key + suffix: part for suffix, part in parts.items()})
         fetches = tensor_specs(signature.outputs)
-        outputs = {key: None if isinstance(spec, Effect) else spec for key, spec in fetches.items()}
+        outputs = {key: _result(signature.outputs[key], parts) for key, parts in fetches.items()}
         feeds = [(str(spec.name), spec.dtype) for spec in inputs.values()]
         translate = partial(self._translate, _names(fetches), feeds)
         defaults = {key: decode_tensor(value) for key, value in signature.defaults.items()}
@@ -157,21 +166,31 @@ def _spec(info: Message) -> Any:
             TensorSpec([None], oprack.int64, parts.dense_shape_tensor_name),
         )
     if info.HasField("composite_tensor"):
-        form, parts = decode_composite(info.composite_tensor.type_spec), [*map(_spec, info.composite_tensor.components)]
-        return unflatten(form, parts) if len(flatten(form)) == len(parts) else tuple(parts)
+        return tuple(map(_spec, info.composite_tensor.components))
     if not info.dtype:
         return Effect(f"^{info.name.partition(':')[0]}")
     return TensorSpec(decode_shape(info.tensor_shape), decode_dtype(info.dtype), info.name)
 
 
+def _result(info: Message, parts: Any) -> Any:
+    """Return the spec of what a signature gives for an output, given those of its tensors."""
+    if isinstance(parts, Sparse):
+        shape = TensorShape(decode_shape(info.tensor_shape) or None)
+        return composite_spec("SparseTensorSpec", (shape, parts.values.dtype))
+    if info.HasField("composite_tensor"):
+        whole = decode_composite(info.composite_tensor.type_spec)
+        return whole if len(specs_of(whole)) == len(leaves(parts)) else parts
+    return None if isinstance(parts, Effect) else parts
+
+
 def _suffixes(spec: Any) -> list[str]:
     if isinstance(spec, Sparse):
         return [f"_{field}" for field in spec._fields]
-    return [f"_component_{at}" for at in range(len(flatten(spec)))]
+    return [f"_component_{at}" for at in range(len(leaves(spec)))]
 
 
 def _names(specs: Any) -> list[str]:
-    return [spec if isinstance(spec, Effect) else str(spec.name) for spec in flatten(specs)]
+    return [spec if isinstance(spec, Effect) else str(spec.name) for spec in leaves(specs)]
 
 
 def _up_to(feeds: Any, args: tuple[Any, ...]) -> list[Any]:

@@ -6,18 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from oprack import Tensor, errors
-from oprack.pack.runtime import flatten, innermost_interceptor, map_leaves
-from oprack_graph.frontend.spec import TensorSpec
-from oprack_graph.frontend.tensor import TracedTensor, shape_of
+from oprack import Tensor, TensorSpec, errors
+from oprack.pack.runtime import SymbolicTensor, innermost_interceptor
+from oprack.pack.structure import flatten, leaves, map_structure
+from oprack.pack.tracking import Trackable
 from oprack_graph.ir import GraphFunction
-from oprack_graph.shapes import merged
-from oprack_savedmodel.formats.structures import Foreign
-from oprack_savedmodel.models.arguments import ArgumentError, as_input
+from oprack_savedmodel.formats.structures import Foreign, filled, keyword_of, specs_of
+from oprack_savedmodel.models.arguments import ArgumentError, as_input, describe
 from oprack_savedmodel.translation.access import FileAccess
 
 
-class Signature:
+class Signature(Trackable):
     """Takes tensors by keyword or in the order of `inputs`, and returns them in the form of `structured_outputs`."""
 
     def __init__(
@@ -34,6 +33,8 @@ class Signature:
         self.structured_outputs = outputs
         self.input_names = list(inputs)
         self._inputs = inputs
+        self._aliases = {keyword_of(key): key for key in inputs}  # The other names that inputs answer to.
+        self._results = flatten(outputs)
         self._defaults = defaults or {}
         self._translate = translate
         self._access = access
@@ -42,7 +43,7 @@ class Signature:
     @cached_property
     def graph_function(self) -> GraphFunction:
         """The function in oprack's IR, from the flat inputs to the flat outputs."""
-        for leaf in flatten([self.structured_input_signature, self.structured_outputs]):
+        for leaf in leaves([self.structured_input_signature, self.structured_outputs]):
             if isinstance(leaf, Foreign):
                 raise errors.UnimplementedError(f"{self.name} takes or returns a {leaf.kind}, which oprack cannot pass")
         function, dtypes = self._translate(), [spec.dtype for spec in self.inputs]
@@ -56,15 +57,15 @@ class Signature:
 
     @property
     def outputs(self) -> list[TensorSpec]:
-        return [leaf for leaf in flatten(self.structured_outputs) if isinstance(leaf, TensorSpec)]
+        return specs_of(self.structured_outputs)
 
     @property
     def output_shapes(self) -> Any:
-        return map_leaves(lambda spec: getattr(spec, "shape", None), self.structured_outputs)
+        return map_structure(lambda spec: getattr(spec, "shape", None), self.structured_outputs)
 
     @property
     def output_dtypes(self) -> Any:
-        return map_leaves(lambda spec: getattr(spec, "dtype", None), self.structured_outputs)
+        return map_structure(lambda spec: getattr(spec, "dtype", None), self.structured_outputs)
 
     @property
     def variables(self) -> tuple[Any, ...]:
@@ -75,10 +76,12 @@ class Signature:
         return tuple(variable for variable in self.variables if variable.trainable)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        function = self.graph_function
+        return self._run(self.graph_function, self._flat_inputs(args, kwargs))
+
+    def _flat_inputs(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Tensor]:
         if args or kwargs.keys() != self._inputs.keys():
             kwargs = self._bind(args, kwargs)
-        return self._run(function, [as_input(kwargs[key], spec.dtype, key) for key, spec in self._inputs.items()])
+        return [as_input(kwargs[key], spec.dtype, key) for key, spec in self._inputs.items()]
 
     def _run(self, function: GraphFunction, tensors: Sequence[Tensor]) -> Any:
         try:
@@ -94,25 +97,29 @@ class Signature:
             self._declare_shapes(tensors, results)
         if self._keys is not None:
             return dict(zip(self._keys, results))
-        remaining = iter(results)
-        return map_leaves(
-            lambda leaf: next(remaining) if isinstance(leaf, TensorSpec) else leaf, self.structured_outputs
-        )
+        (specs, treedef), remaining = self._results, iter(results)
+        return treedef.unflatten([filled(spec, remaining) for spec in specs])
 
     def _declare_shapes(self, tensors: Sequence[Tensor], results: Sequence[Tensor]) -> None:
         """In a trace, add the shapes that the file gives for its results, which hold if the inputs are as declared."""
-        declared = [None if spec.shape.rank is None else tuple(spec.shape) for spec in self.inputs]
-        if all(merged(shape, shape_of(tensor)) == shape for shape, tensor in zip(declared, tensors)):
+        pairs = [(spec.shape, tensor.shape) for spec, tensor in zip(self.inputs, tensors)]
+        if all(
+            shape.rank is None or (own.rank == shape.rank and _covers(tuple(shape), tuple(own))) for shape, own in pairs
+        ):
             for spec, result in zip(self.outputs, results):
-                if isinstance(result, TracedTensor) and spec.shape.rank:  # Old files give any shape as a scalar's.
+                if isinstance(result, SymbolicTensor) and spec.shape.rank:  # Old files give any shape as a scalar's.
                     result.expect_shape(tuple(spec.shape))
 
     def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         given = dict(zip(self._inputs, args))
         faults = [f"got {len(args)} positional arguments"] if len(args) > len(given) else []
-        faults += [f"got {key!r} twice" for key in kwargs if key in given]
-        faults += [f"has no input {key!r}" for key in kwargs if key not in self._inputs]
-        given = {**self._defaults, **given, **kwargs}
+        for name, value in kwargs.items():
+            key = name if name in self._inputs else self._aliases.get(name) or self._aliases.get(keyword_of(name))
+            if key is None or key in given:
+                faults.append(f"has no input {name!r}" if key is None else f"got {key!r} twice")
+            else:
+                given[key] = value
+        given = {self._aliases.get(keyword_of(key), key): value for key, value in self._defaults.items()} | given
         faults += [f"needs the input {key!r}" for key in self._inputs if key not in given]
         if faults:
             raise ArgumentError(f"{self._describe()} {' and '.join(faults)}")
@@ -122,18 +129,12 @@ class Signature:
         return f"{self.name}({', '.join(f'{key}: {describe(spec)}' for key, spec in self._inputs.items())})"
 
     def __repr__(self) -> str:
-        return f"<signature {self._describe()} -> {map_leaves(describe, self.structured_outputs)}>"
-
-
-def describe(spec: Any) -> str:
-    """Write a tensor's type and shape as `float32[?, 3]`."""
-    if not hasattr(spec, "dtype") or not hasattr(spec, "shape"):
-        return f"{spec!r:.60}"
-    dtype = getattr(spec.dtype, "name", spec.dtype)
-    if getattr(spec.shape, "rank", 0) is None:
-        return f"{dtype}[...]"
-    return f"{dtype}[{', '.join('?' if size is None else str(size) for size in spec.shape)}]"
+        return f"<signature {self._describe()} -> {map_structure(describe, self.structured_outputs)}>"
 
 
 def _is_flat_dict(outputs: Any) -> bool:
     return isinstance(outputs, dict) and all(isinstance(spec, TensorSpec) for spec in outputs.values())
+
+
+def _covers(declared: Sequence[int | None], shape: Sequence[int | None]) -> bool:
+    return all(size is None or size == own for size, own in zip(declared, shape))

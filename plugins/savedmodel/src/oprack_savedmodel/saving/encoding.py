@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from oprack import DType, Tensor, TensorShape, errors
-from oprack_graph.frontend.spec import TensorSpec
+from oprack import DType, Tensor, TensorShape, TensorSpec, TypeSpec, convert_to_tensor, errors
+from oprack.pack.runtime import array_of
 from oprack_savedmodel.formats.schema import MESSAGES, Message, TensorProto
+from oprack_savedmodel.formats.structures import REGISTERED_SPEC, SPEC_NUMBERS
 
 _FIELDS = {"int": "i", "float": "f", "bool": "b", "string": "s", "bytes": "s"}
 _SCALARS = {bool: "bool_value", int: "int64_value", float: "float64_value", str: "string_value"}
@@ -44,7 +45,7 @@ def _item(kind: str, value: Any) -> Any:
 
 
 def tensor_message(tensor: Tensor) -> Message:
-    return MESSAGES["TensorProto"].FromString(TensorProto.encode(np.asarray(tensor), tensor.dtype))
+    return MESSAGES["TensorProto"].FromString(TensorProto.encode(array_of(tensor), tensor.dtype))
 
 
 def structure_fields(value: Any) -> dict[str, Any]:
@@ -56,6 +57,10 @@ def structure_fields(value: Any) -> dict[str, Any]:
     if isinstance(value, TensorSpec):
         fields = {"name": value.name or "", "shape": shape_fields(value.shape), "dtype": value.dtype.as_datatype_enum}
         return {"tensor_spec_value": fields}
+    if isinstance(value, TypeSpec):
+        return {"type_spec_value": type_spec_fields(value)}
+    if isinstance(value, np.ndarray | np.generic):
+        return {"numpy_value": tensor_message(convert_to_tensor(value))}
     if isinstance(value, TensorShape):
         return {"tensor_shape_value": shape_fields(value)}
     if isinstance(value, DType):
@@ -68,6 +73,16 @@ def structure_fields(value: Any) -> dict[str, Any]:
     if isinstance(value, list | tuple):
         return {"list_value" if isinstance(value, list) else "tuple_value": {"values": [*map(structure_fields, value)]}}
     raise errors.UnimplementedError(f"{value!r:.60} cannot be saved as a function's argument or result")
+
+
+def type_spec_fields(spec: TypeSpec) -> dict[str, Any]:
+    name = type(spec).__name__
+    return {
+        "type_spec_class": SPEC_NUMBERS.get(name, REGISTERED_SPEC),
+        "type_spec_class_name": name if name in SPEC_NUMBERS else f"tf.{name}",
+        "type_state": structure_fields(spec.serialize()),
+        "num_flat_components": len(spec.component_specs),
+    }
 
 
 def _structure(value: Any) -> Message:

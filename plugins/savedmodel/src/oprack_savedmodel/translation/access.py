@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any
+from dataclasses import dataclass
 
 from oprack import Tensor
 from oprack.pack import restrict_file_access
+from oprack_graph.api import replay
 from oprack_graph.ir import GraphFunction
-from oprack_graph.replay import replay
 from oprack_savedmodel.formats.files import MODEL_FILES, as_path
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -37,9 +37,16 @@ class FileAccess:
         with restrict_file_access(self.allows):
             return replay(function, inputs)
 
-    def confine(self, function: GraphFunction) -> Any:
-        """Return a callable that graphs cannot look into, so that the limits hold in a caller's own trace too."""
-        return lambda *inputs: self.run_once(function, inputs)
+
+@dataclass(frozen=True, eq=False)
+class Confined:
+    """A function that graphs cannot look into, so that the limits hold in a caller's own trace too."""
+
+    access: FileAccess
+    function: GraphFunction
+
+    def __call__(self, *inputs: Tensor) -> list[Tensor]:
+        return self.access.run_once(self.function, inputs)
 
 
 def _blobs_of(folder: str) -> list[str]:

@@ -36,7 +36,7 @@ class Port(NamedTuple):
         return f"{self.node}:{self.position}"
 
 
-class Source(NamedTuple):
+class FileNode(NamedTuple):
     """A node as the file has it. `controls` name the nodes that have to run before it."""
 
     name: str
@@ -81,11 +81,11 @@ class Body:
         for node in nodes:
             if self.messages.setdefault(node.name, node) is not node:
                 raise errors.InvalidArgumentError(f"two nodes are named {node.name!r}")
-        self._functions = functions
+        self.functions = functions
         self._gradients = gradients
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, FileNode] = {}
 
-    def __getitem__(self, name: str) -> Source:
+    def __getitem__(self, name: str) -> FileNode:
         if name not in self._sources:
             node = self._message(name)
             texts = list(node.input)
@@ -93,7 +93,7 @@ class Body:
             if node.op == "IdentityN" and (saved := self.gradient(name)):
                 inputs += [self.port(item[1]) for item in saved.captures if isinstance(item, tuple)]
             controls = [text[1:] for text in texts if text.startswith("^")]
-            self._sources[name] = Source(name, _SAME.get(node.op, node.op), inputs, controls, node.attr)
+            self._sources[name] = FileNode(name, _SAME.get(node.op, node.op), inputs, controls, node.attr)
         return self._sources[name]
 
     def gradient(self, name: str) -> SavedGradient | None:
@@ -109,7 +109,7 @@ class Body:
 
     @cached_property
     def _order(self) -> dict[str, int]:
-        arguments = self._functions[self.name].signature.input_arg if self.name in self._functions else []
+        arguments = self.functions[self.name].signature.input_arg if self.name in self.functions else []
         return {name: at for at, name in enumerate([*[argument.name for argument in arguments], *self.messages])}
 
     def port(self, text: str) -> Port:
@@ -122,7 +122,7 @@ class Body:
         op = self._message(name).op
         if op in _NUMBERED:
             return Port(name, int(rest[0] in ("output_true", "value_index")))
-        function = self._functions.get(op)
+        function = self.functions.get(op)
         names = [result.name for result in function.signature.output_arg] if function else _OUTPUTS.get(op, [])
         if rest[0] in names:
             return Port(name, names.index(rest[0]))

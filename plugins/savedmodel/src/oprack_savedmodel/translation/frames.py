@@ -11,18 +11,20 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from oprack import errors
-from oprack_savedmodel.translation.body import Body, Port, Source
+from oprack_savedmodel.translation.body import Body, FileNode, Port
 from oprack_savedmodel.translation.limits import require_depth
 
 LOOP = "<loop>"  # The op of a node that stands for a loop. No file can name it, since nothing else is called so.
 ENTERS = ("Enter", "RefEnter")
+SWITCHES = ("Switch", "_SwitchN")
+STRUCTURAL = {*SWITCHES, *ENTERS, "Merge", LOOP}
 
 
 class Loop(NamedTuple):
     """The loop variables come first in `enters`, and then the values that stay the same."""
 
-    node: Source
-    enters: list[Source]
+    node: FileNode
+    enters: list[FileNode]
     arguments: dict[Port, int]  # The tensors inside the loop that hold each of those.
     condition: Port
     results: list[Port]
@@ -37,21 +39,23 @@ class Frames:
         self._fed = fed
         self._fed_nodes = {port.node for port in fed}
         self._roots = list(roots)
-        self._exits: dict[str, list[Source]] = defaultdict(list)  # By LoopCond.
-        self._replaced: dict[str, Source] = {}
+        self._exits: dict[str, list[FileNode]] = defaultdict(list)  # By LoopCond.
+        self._replaced: dict[str, FileNode] = {}
         self._depth = 0
 
-    def __getitem__(self, name: str) -> Source:
+    def __getitem__(self, name: str) -> FileNode:
         if name not in self._replaced and (node := self._body[name]).op == "Exit":
             self._collapse(self._switch_of(node).input(1).node)
         return self._replaced.get(name) or self._body[name]
 
-    def before(self, node: Source) -> list[str]:
+    def before(self, node: FileNode) -> list[str]:
         """Name the nodes that have to run before this one."""
         inputs = [port.node for port in node.inputs if port not in self._fed]
         return [name for name in node.controls if name not in self._fed_nodes] + inputs
 
-    def _reach(self, roots: Iterable[str], find: Callable[[str], Source], stop: Collection[str]) -> Iterator[Source]:
+    def _reach(
+        self, roots: Iterable[str], find: Callable[[str], FileNode], stop: Collection[str]
+    ) -> Iterator[FileNode]:
         seen, pending = set(), list(roots)
         while pending:
             if (name := pending.pop()) not in seen:
@@ -60,7 +64,7 @@ class Frames:
                 if node.op not in stop:
                     pending += self.before(node)
 
-    def _switch_of(self, exit: Source) -> Source:
+    def _switch_of(self, exit: FileNode) -> FileNode:
         switch = self._body[exit.input(0).node]
         if switch.op == "Identity":
             switch = self._body[switch.input(0).node]
@@ -84,10 +88,10 @@ class Frames:
         for name, switch in switches.items():
             if (position := loop.arguments.get(switch.input(0))) is None:
                 raise _malformed(switch, "does not follow a loop variable's Merge")
-            self._replaced[name] = Source(name, "Identity", [Port(loop.node.name, position)], [], {})
+            self._replaced[name] = FileNode(name, "Identity", [Port(loop.node.name, position)], [], {})
 
-    def _describe(self, condition: str, members: list[Source]) -> Loop:
-        enters: list[Source] = []
+    def _describe(self, condition: str, members: list[FileNode]) -> Loop:
+        enters: list[FileNode] = []
         results: list[Port] = []
         arguments: dict[Port, int] = {}
         for node in members:
@@ -107,9 +111,9 @@ class Frames:
                 arguments[Port(node.name)] = len(enters)
                 enters.append(node)
         controls = [name for enter in enters for name in enter.controls]
-        node = Source(f"{condition}:loop", LOOP, [enter.input(0) for enter in enters], controls, {})
+        node = FileNode(f"{condition}:loop", LOOP, [enter.input(0) for enter in enters], controls, {})
         return Loop(node, enters, arguments, Port(condition), results)
 
 
-def _malformed(node: Source, cause: str) -> errors.OpError:
+def _malformed(node: FileNode, cause: str) -> errors.OpError:
     return errors.InvalidArgumentError(f"a loop is malformed: the {node.op} node {node.name!r} {cause}")

@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import oprack
 from oprack import Tensor, raw_ops
 from oprack.pack import VALUES
 from oprack.pack.runtime import Backward, Call, find_op, unobserved
 from oprack_graph.ir import Value
 from oprack_savedmodel.translation.body import SavedGradient
+from oprack_savedmodel.translation.context import Context
 from oprack_savedmodel.translation.step import Step
 
 
@@ -45,19 +47,22 @@ def with_gradient(step: Step, saved: SavedGradient | None) -> Sequence[Value]:
     return step.graph.add_call(_Marked(inputs, rule), inputs, step.source.name).outputs[: len(outputs)]
 
 
-def _apply(translator: Any, saved: SavedGradient, count: int, inputs: Sequence[Tensor], grads: Sequence[Any]) -> Any:
-    from oprack_savedmodel.translation.support import require_ops
-
+def _apply(
+    translator: Context, saved: SavedGradient, count: int, inputs: Sequence[Tensor], grads: Sequence[Any]
+) -> Any:
     with translator.working(), unobserved():
-        require_ops([selection := translator.library.select_function(saved.function)])
+        translator.admit([selection := translator.library.select_function(saved.function)])
         function = translator.function(selection)
-    upstream = [
-        grad.as_tensor() if grad is not None else raw_ops.ZerosLike(x=x) if x.dtype in VALUES else x
-        for x, grad in zip(inputs[:count], grads)
-    ]
+    upstream = [_upstream(*each) for each in zip(grads, inputs[:count], function.inputs)]
     results = iter(function(*upstream, *inputs[count:]))
     found = [None if spec is None else next(results) for spec in saved.results]
     return found + [None] * (len(inputs) - len(found))
+
+
+def _upstream(grad: Any, x: Tensor, parameter: Value) -> Any:
+    if x.dtype is not parameter.dtype:  # A handle or an integer, whose place in the function is filled by a float.
+        return oprack.constant(0, parameter.dtype)
+    return grad.as_tensor() if grad is not None else raw_ops.ZerosLike(x=x) if x.dtype in VALUES else x
 
 
 def _warn(path: str, inputs: Sequence[Tensor], grads: Sequence[Any]) -> Any:

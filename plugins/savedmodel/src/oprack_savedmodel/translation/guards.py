@@ -16,7 +16,8 @@ import numpy as np
 import oprack
 from oprack import DType
 from oprack.pack.runtime import adopt
-from oprack_graph.ir import Graph, Node, Value, constant
+from oprack_graph.api import constant
+from oprack_graph.ir import Graph, Node, Value
 
 Guard = frozenset[tuple[Value, bool]]  # Predicates, and the value that each must have.
 ALWAYS: Guard = frozenset()

@@ -17,3 +17,10 @@ def require_depth(depth: int) -> None:
 def require_size(nodes: int) -> None:
     if nodes > MAX_NODES:
         raise errors.ResourceExhaustedError(f"its calls expand to more than {MAX_NODES:,} nodes, which is the limit")
+
+
+def require_filled(size: int) -> None:
+    if size > MAX_FILLED_BYTES:
+        raise errors.ResourceExhaustedError(
+            f"its constants repeat values to fill more than {MAX_FILLED_BYTES:,} bytes, the limit"
+        )

@@ -8,11 +8,9 @@ from dataclasses import dataclass, field
 
 from oprack import errors
 from oprack_savedmodel.formats.schema import Message
-from oprack_savedmodel.translation.body import Body, Port, SavedGradient, Source
-from oprack_savedmodel.translation.frames import LOOP, Frames, Loop
+from oprack_savedmodel.translation.body import Body, FileNode, Port, SavedGradient
+from oprack_savedmodel.translation.frames import LOOP, SWITCHES, Frames, Loop
 from oprack_savedmodel.translation.limits import require_depth, require_size
-
-_FUNCTION_ATTRS = ("f", "then_branch", "else_branch", "branches", "cond", "body")
 
 # As files spell them. A file is read before any op is loaded.
 CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
@@ -26,12 +24,21 @@ class Selection:
     body: Body
     fetches: Sequence[Port | None]
     signature: Message = None  # If it is a function.
-    nodes: list[Source] = field(default_factory=list)
+    nodes: list[FileNode] = field(default_factory=list)
     used: set[Port] = field(default_factory=set)  # All that these nodes and the fetches read, fed or not.
     inner: dict[str, dict[str, list[Selection]]] = field(default_factory=dict)  # By node, and then by attr.
     loops: dict[str, Loop] = field(default_factory=dict)
     ops: Counter[str] = field(default_factory=Counter)  # With those of the inner selections.
+    required: set[str] = field(default_factory=set)  # Those of `ops` that run whichever branches are taken.
+    conditional: set[str] = field(default_factory=set)  # The nodes that are in TensorFlow 1's branches.
     depth: int = 0
+
+    def required_by(self, node: FileNode) -> set[str]:
+        """Return the ops that run whenever a node does."""
+        inner = [function.required for group in self.inner.get(node.name, {}).values() for function in group]
+        if node.op in BRANCHES:
+            return {node.op, *(set.intersection(*inner) if inner else ())}
+        return {"PartitionedCall" if node.op in self.body.functions else node.op}.union(*inner)
 
 
 class Library:
@@ -93,10 +100,11 @@ class Library:
         selection.nodes.reverse()
         selection.ops.update(node.op for node in selection.nodes if node.op not in self.functions)
         require_size(selection.ops.total())
+        _find_required(selection, fed)
         require_depth(selection.depth)
         return selection
 
-    def _look_inside(self, selection: Selection, node: Source, wanted: frozenset[int], depth: int) -> Sequence[Port]:
+    def _look_inside(self, selection: Selection, node: FileNode, wanted: frozenset[int], depth: int) -> Sequence[Port]:
         """Select the node's functions, and return the inputs that it needs."""
         is_call = node.op in CALLS or node.op in BRANCHES or node.op in self.functions
         if node.op == LOOP:
@@ -109,7 +117,7 @@ class Library:
             inner = {
                 key: [self.select_function(name, wanted if is_call else None, depth) for name in names]
                 for key in node.attrs
-                if key in _FUNCTION_ATTRS and (names := _function_names(node.attrs[key]))
+                if key[:1] != "_" and key != "T" and (names := _function_names(node.attrs[key]))
             }
         if not inner:
             return node.inputs
@@ -127,12 +135,29 @@ class Library:
 
 
 def _function_names(attr: Message) -> list[str]:
-    return [attr.func.name] if attr.HasField("func") else [function.name for function in attr.list.func]
+    kind = attr.WhichOneof("value")
+    functions = [attr.func] if kind == "func" else attr.list.func if kind == "list" else ()
+    return [function.name for function in functions if function.name]
 
 
-def _in_order(frames: Frames, roots: Iterable[str]) -> list[Source]:
+def _find_required(selection: Selection, fed: Collection[Port]) -> None:
+    conditional, has_switches = selection.conditional, any(op in selection.ops for op in SWITCHES)
+    for node in selection.nodes:
+        if has_switches and node.op != "Merge":
+            before = [*node.controls, *(port.node for port in node.inputs if port not in fed)]
+            if node.op in SWITCHES or not conditional.isdisjoint(before):
+                conditional.add(node.name)
+        if node.name in conditional and node.op not in SWITCHES:
+            continue
+        if node.name in selection.inner:
+            selection.required |= selection.required_by(node)
+        else:
+            selection.required.add(node.op)
+
+
+def _in_order(frames: Frames, roots: Iterable[str]) -> list[FileNode]:
     """Sort what the roots reach so that each node follows those that it needs. Graphs are too deep to recurse."""
-    done: dict[str, Source] = {}
+    done: dict[str, FileNode] = {}
     path: set[str] = set()
     stack = [("", iter(roots))]
     while stack:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import oprack
 from oprack import DType, errors
 from oprack.pack.runtime import find_op
 from oprack_graph.ir import Graph, Node, Value
-from oprack_savedmodel.translation.body import Source
-
-if TYPE_CHECKING:
-    from oprack_savedmodel.translation.translator import Translator
+from oprack_savedmodel.formats.values import stored_name
+from oprack_savedmodel.translation.body import FileNode
+from oprack_savedmodel.translation.context import Context
 
 
 class Ref(NamedTuple):
@@ -22,7 +21,13 @@ class Ref(NamedTuple):
     dtype: DType
 
 
-Item = Value | Ref
+class Absent(NamedTuple):
+    """A tensor that oprack cannot compute, which is an error only once something needs it."""
+
+    error: errors.OpError
+
+
+Item = Value | Ref | Absent
 Rule = Callable[["Step"], Node | Sequence[Item]]
 
 RULES: dict[str, Rule] = {}
@@ -39,16 +44,18 @@ def rule(*ops: str, needs: Sequence[str] = ()) -> Callable[[Rule], Rule]:
 
 
 def read(graph: Graph, item: Item, name: str) -> Value:
+    if isinstance(item, Absent):
+        raise type(item.error)(item.error.message)
     if isinstance(item, Ref):
         return graph.add("ReadVariableOp", [item.handle], {"dtype": item.dtype}, name).outputs[0]
     return item
 
 
 class Step(NamedTuple):
-    translator: Translator
+    translator: Context
     graph: Graph
     scope: str  # The name of the function that the node is in.
-    source: Source
+    source: FileNode
     inputs: Sequence[Item]
     functions: Mapping[str, Any]
 
@@ -69,8 +76,9 @@ class Step(NamedTuple):
         """Add the node as this op, with its own attrs and inputs unless others are given."""
         signature, source = find_op(op).signature, self.source
         for attr in signature.attrs:
-            if attr.name in source.attrs and attr.name not in attrs:
-                attrs[attr.name] = self.functions[attr.name] if attr.name in self.functions else source.attr(attr.name)
+            name = stored_name(attr.name)
+            if name in source.attrs and attr.name not in attrs:
+                attrs[attr.name] = self.functions[name] if name in self.functions else source.attr(name)
         items = self.inputs if inputs is None else inputs
         counts = self._counts(signature.inputs, len(items))
         grouped: list[Any] = []

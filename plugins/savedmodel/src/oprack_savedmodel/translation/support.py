@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from oprack import errors
 from oprack.pack.runtime import find_op, home_of
-from oprack_savedmodel.translation.builder import STRUCTURAL
+from oprack_savedmodel.translation.frames import STRUCTURAL
 from oprack_savedmodel.translation.selection import Selection
 from oprack_savedmodel.translation.step import NEEDS
 
@@ -44,10 +44,14 @@ def install_line(packs: Iterable[str]) -> str:
 
 
 def require_ops(selections: Iterable[Selection]) -> None:
-    """Raise one error for all the ops that are missing."""
+    """Raise one error for all the ops that are missing, unless each is in a branch that may never be taken."""
+    selections = list(selections)
     reasons = missing({op for selection in selections for op in selection.ops})
-    if not reasons:
-        return
+    if any(not selection.required.isdisjoint(reasons) for selection in selections):
+        raise refusal(reasons)
+
+
+def refusal(reasons: Mapping[str, str]) -> errors.OpError:
     grouped = defaultdict(list)
     for op, reason in reasons.items():
         grouped[reason].append(op)
@@ -55,7 +59,7 @@ def require_ops(selections: Iterable[Selection]) -> None:
     if packs := packs_of(reasons):
         lines.append(f"To add the packs: {install_line(packs)}")
     error = errors.NotFoundError if all(packs_of([op]) for op in reasons) else errors.UnimplementedError
-    raise error("\n".join(["the model needs ops that are not available:", *lines]))
+    return error("\n".join(["the model needs ops that are not available:", *lines]))
 
 
 def _translated(op: str) -> Iterable[str]:

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from oprack import errors
 from oprack.pack import require
 from oprack_graph.ir import Node
-from oprack_savedmodel.translation.step import Item, Ref, Step, rule
+from oprack_savedmodel.translation.step import Absent, Item, Ref, Step, rule
+
+CONSTANTS = ("Const", "HostConst")
 
 
-@rule("Const", "HostConst")
+@rule(*CONSTANTS)
 def constant(step: Step) -> Sequence[Item]:
     source, translator = step.source, step.translator
     require("value" in source.attrs, "Const: the attr value is missing")
-    key = ("constant", step.scope, source.name)
-    tensor = translator.once(key, lambda: translator.constant(source.attrs["value"].tensor))
+    tensor = translator.constant(step.scope, source.name, source.attrs["value"].tensor)
     return [step.graph.constant(tensor, source.name)]
 
 
@@ -32,7 +33,7 @@ def identity(step: Step) -> Sequence[Item]:
     # A variable's `read` node shares its memory, so what uses it sees the updates that came before.
     if step.source.name.endswith("/read") and len(step.inputs) == 1 and isinstance(step.inputs[0], Ref):
         return step.inputs
-    return step.values(1)
+    return step.inputs if step.inputs and isinstance(step.inputs[0], Absent) else step.values(1)
 
 
 @rule("PlaceholderWithDefault", "LoopCond", "NextIteration", "Copy", "CopyHost", "XlaSharding")
