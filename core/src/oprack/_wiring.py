@@ -14,25 +14,26 @@ from oprack._values.subscripts import get_item
 
 if TYPE_CHECKING:
     from oprack._autodiff.recipe import Recipe
-    from oprack._dispatch.plan import Plan
 
 
-def _recipe(plan: Plan, wanted: tuple[bool, ...]) -> Recipe:
+def _load_recipe() -> type[Recipe]:
     from oprack._autodiff.recipe import Recipe
 
-    return Recipe(plan, wanted)
+    return Recipe
 
 
-@cache
-def _cpu_features() -> frozenset[str]:
+def _load_cpu_features() -> frozenset[str]:
     from oprack._native.cpu import cpu_features
 
-    return defer_signals(cpu_features)  # It loads the C host.
+    return cpu_features()
 
+
+# Python's import machinery would take a handler's TimeoutError for a missing file.
+_recipe_class = cache(partial(defer_signals, _load_recipe))
 
 _ops.named = partial(getattr, raw_ops)
 _upcalls.operand = like
 _upcalls.get_item = get_item
 _upcalls.numpy_kernel = NumPyKernel
-_upcalls.recipe = _recipe
-_upcalls.cpu_features = _cpu_features
+_upcalls.recipe = lambda plan, wanted: _recipe_class()(plan, wanted)
+_upcalls.cpu_features = cache(partial(defer_signals, _load_cpu_features))

@@ -44,7 +44,7 @@ class GradientTape:
 
     def __exit__(self, *exception: object) -> None:
         self._is_open = self._recorder.recording = False
-        self._recorder.__exit__()
+        Recorder.__exit__(self._recorder)  # Through the class it skips a second guard against signals.
 
     def watch(self, tensor: Any) -> None:
         """Track a tensor or variable, or a nest of them."""

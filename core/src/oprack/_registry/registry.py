@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -177,8 +178,6 @@ class Registry:
 
     def names_under(self, kind: str, prefix: str) -> list[str]:
         """List those of the names that start with a prefix."""
-        from bisect import bisect_left
-
         names = self._sorted_names(kind)
         return names[bisect_left(names, prefix) : bisect_left(names, prefix + "\U0010ffff")]
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oprack import errors
+from oprack._process.signals import defer_signals
 
 _BY_NAME: dict[str, DType] = {}
 _BY_NUMBER: dict[int, DType] = {}
@@ -36,13 +37,7 @@ class DType:
     @cached_property
     def numpy(self) -> np.dtype[Any]:
         """The dtype of the arrays that hold such a tensor."""
-        if self is not bfloat16:
-            return np.dtype(self._storage)
-        try:
-            import ml_dtypes
-        except ImportError:
-            raise errors.UnimplementedError("bfloat16 needs ml_dtypes: pip install 'oprack[bfloat16]'") from None
-        return np.dtype(ml_dtypes.bfloat16)
+        return defer_signals(_bfloat16_storage) if self is bfloat16 else np.dtype(self._storage)
 
     @property
     def as_numpy_dtype(self) -> Any:
@@ -163,6 +158,14 @@ def of_array(storage: np.dtype[Any]) -> DType:
             raise TypeError(f"NumPy's {storage} is not a tensor type")
         _BY_NUMPY[storage] = dtype
     return dtype
+
+
+def _bfloat16_storage() -> np.dtype[Any]:
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise errors.UnimplementedError("bfloat16 needs ml_dtypes: pip install 'oprack[bfloat16]'") from None
+    return np.dtype(ml_dtypes.bfloat16)
 
 
 def as_dtype(type_value: Any) -> DType:
