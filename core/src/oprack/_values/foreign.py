@@ -35,14 +35,17 @@ def register_tensor_conversion_function(
         raise TypeError(f"conversion_func must be a function, not {conversion_func!r}")
     _registered.append((priority, base_type, conversion_func))
     _registered.sort(key=lambda entry: entry[0])
-    conversions_of.cache_clear()
+    _conversions_of.cache_clear()
 
 
 @lru_cache(256)
-def conversions_of(kind: type) -> tuple[Conversion, ...]:
+def _conversions_of(kind: type) -> tuple[Conversion, ...]:
     """Return the functions that may convert this type. For most types there are none."""
     own = [_by_method] if hasattr(kind, "__tf_tensor__") else []
     return (*own, *(function for _, base, function in _registered if issubclass(kind, base)))
+
+
+conversions_of: Callable[[type], tuple[Conversion, ...]] = _conversions_of  # To mypy, `type(x)` is not hashable.
 
 
 def _by_method(value: Any, dtype: DType | None, name: None, as_ref: bool) -> Any:

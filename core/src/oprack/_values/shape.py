@@ -25,7 +25,7 @@ class TensorShape(tuple[Any, ...]):
     def __new__(cls, dims: Iterable[Any] | int | None = ()) -> TensorShape:
         if dims is None or dims is _UNKNOWN:
             return _UNKNOWN
-        sizes = dims if isinstance(dims, Iterable) and getattr(dims, "ndim", 1) != 0 else [dims]
+        sizes: Iterable[Any] = dims if isinstance(dims, Iterable) and getattr(dims, "ndim", 1) != 0 else [dims]
         return super().__new__(cls, [None if size is None else operator.index(size) for size in sizes])
 
     @property
