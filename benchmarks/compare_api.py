@@ -161,7 +161,7 @@ def cases(areas: list[str] | None, words: list[str]) -> Iterator[tuple[str, str,
         api_cases.reseed()
         for item in importlib.import_module(f"api_cases.{module.name}").CASES:
             case = item if isinstance(item, Case) else Case(item)
-            code = case.function.__code__
+            code = inspect.unwrap(case.function).__code__
             line = linecache.getline(code.co_filename, code.co_firstlineno).strip()
             source = line if code.co_name == "<lambda>" else inspect.getsource(code)
             if not words or any(word in source or word in code.co_names for word in words):

@@ -94,21 +94,23 @@ def check_parse(
         counts = {name: call.attrs[name] if name[0] == "N" else len(call.attrs[name]) for name in names}
         require_same_count(**{keys: size}, **counts)
     check_dense("context_dense", context_dense_defaults, context_dense_shapes, may_pad=False)
-    for at, shape in enumerate(feature_list_dense_shapes):
-        require(shape is not None and None not in shape, f"feature_list_dense_shapes[{at}] must be known, not {shape}")
-    context_sparse, _, context_ragged, sparse, dense, ragged, _ = sizes
-    batch, rank = serialized.shape, serialized.rank + 2
+    context_sparse, _, context_ragged, sparse, _, ragged, _ = sizes
     return Checked(
-        *feature_shapes(batch, context_sparse, context_dense_shapes, context_ragged),
-        [(None, rank)] * sparse,
-        [(None,)] * sparse,
-        [(rank,)] * sparse,
-        [(*batch, None, *shape) for shape in feature_list_dense_shapes],
-        [batch] * dense,
+        *feature_shapes(serialized.shape, context_sparse, context_dense_shapes, context_ragged),
+        *list_shapes(serialized, sparse, feature_list_dense_shapes),
         [(None,)] * ragged,
         [(serialized.size + 1,)] * ragged,
         [(None,)] * ragged,
     )
+
+
+def list_shapes(serialized: Spec, sparse: int, dense_shapes: Sequence[Any]) -> list[list[Shape]]:
+    """Return the shapes of the sparse lists' indices, values and shapes, and of the dense lists and their lengths."""
+    for at, shape in enumerate(dense_shapes):
+        require(shape is not None and None not in shape, f"feature_list_dense_shapes[{at}] must be known, not {shape}")
+    batch, rank = serialized.shape, serialized.rank + 2
+    dense = [(*batch, None, *shape) for shape in dense_shapes]
+    return [[(None, rank)] * sparse, [(None,)] * sparse, [(rank,)] * sparse, dense, [batch] * len(dense)]
 
 
 @parse.kernel

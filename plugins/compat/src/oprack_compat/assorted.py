@@ -1,8 +1,5 @@
 """Names of the top level and of `math` whose ops are in other packs than `array` and `math`."""
 
-from typing import Any
-
-import oprack
 from oprack import Tensor, convert_to_tensor, float32, raw_ops
 from oprack.pack.api import (
     DTypeLike,
@@ -52,19 +49,3 @@ def fingerprint(data: Like, method: Like = "farmhash64", name: Name = None) -> T
 def timestamp(name: Name = None) -> Tensor:
     """Return the seconds since 1970 began, as a float64, at the time when it runs."""
     return raw_ops.Timestamp()
-
-
-@public()
-def edit_distance(hypothesis: Any, truth: Any, normalize: bool = True, name: Name = "edit_distance") -> Tensor:
-    """Count the edits between sequences along the last axis of two sparse tensors, by default per element of truth."""
-    if not isinstance(hypothesis, oprack.SparseTensor) or not isinstance(truth, oprack.SparseTensor):
-        raise TypeError("edit_distance needs two sparse tensors")
-    return raw_ops.EditDistance(
-        hypothesis_indices=hypothesis.indices,
-        hypothesis_values=hypothesis.values,
-        hypothesis_shape=hypothesis.dense_shape,
-        truth_indices=truth.indices,
-        truth_values=truth.values,
-        truth_shape=truth.dense_shape,
-        normalize=normalize,
-    )

@@ -6,7 +6,7 @@ import numpy as np
 
 from oprack import DType, Tensor, convert_to_tensor, int32, int64, raw_ops
 from oprack.errors import InvalidArgumentError
-from oprack.pack.api import Like, Size, all_axes, cast, known, rank_of
+from oprack.pack.api import Like, Size, all_axes, cast, known, rank_of, with_shape
 from oprack.pack.runtime import SymbolicTensor
 
 
@@ -47,7 +47,7 @@ def index_tensor(value: Like, name: str, hint: DType = int64) -> Tensor:
 
 def with_rank(x: Tensor, rank: int, name: str) -> Tensor:
     if x.shape.rank is None:
-        return raw_ops.EnsureShape(input=x, shape=[None] * rank)
+        return with_shape(raw_ops.EnsureShape(input=x, shape=[None] * rank), [None] * rank)
     if x.shape.rank != rank:
         raise ValueError(f"{name} must have rank {rank}, but has shape {x.shape}")
     return x

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
@@ -10,7 +11,20 @@ from typing import Any
 import numpy as np
 
 from oprack import DType, Tensor, int64, raw_ops
-from oprack.pack import INDICES, VALUES, Array, Checked, Ints, Spec, box, define, provide, require, require_rank
+from oprack.pack import (
+    INDICES,
+    VALUES,
+    Array,
+    Checked,
+    Ints,
+    Spec,
+    box,
+    define,
+    provide,
+    require,
+    require_rank,
+    shape_from,
+)
 from oprack_sparse.ragged._splits import check_splits, row_lengths, splits_of, uniform_splits
 
 
@@ -164,3 +178,36 @@ def refill_kernel(layout: Array, values: Array) -> Array:
 @values_of.kernel(widen=False)
 def values_of_kernel(encoded: Array, like: Array) -> Array:
     return np.concatenate([like.ravel()[:0], *(item.values.ravel() for item in _unpack(encoded))]).reshape(like.shape)
+
+
+to_variant_grad = define(
+    "RaggedTensorToVariantGradient(encoded_ragged_grad: variant, row_splits: Tsplits, dense_values_shape: static int32;"
+    " Tvalues: type) -> dense_values_grad: Tvalues",
+    "Joins the gradients of the variants that RaggedTensorToVariant made, with zeros for those that hold nothing.",
+    Tvalues=VALUES,
+    Tsplits=INDICES.preferring(int64),
+)
+to_variant_grad.not_differentiable()
+
+
+@to_variant_grad.check
+def check_to_variant_grad(row_splits: Spec, dense_values_shape: Array) -> Ints:
+    require_rank("row_splits", row_splits, 1)
+    return shape_from("dense_values_shape", dense_values_shape)
+
+
+@to_variant_grad.kernel(widen=False)
+def to_variant_grad_kernel(encoded_ragged_grad: Array, row_splits: Array, output_shape: Ints, Tvalues: DType) -> Array:
+    item_size, items = math.prod(output_shape[1:]), encoded_ragged_grad.ravel().tolist()
+    zeros = np.full(math.prod(output_shape), b"" if Tvalues.numpy.kind == "O" else 0, Tvalues.numpy)
+    parts = [zeros[:0]]
+    for at, item in enumerate(items):
+        if type(item) is Ragged:
+            require(item.values.dtype == Tvalues.numpy, f"encoded_ragged_grad holds values that are not {Tvalues}")
+            parts.append(item.values.ravel())
+        else:
+            require(at + 1 < len(row_splits), f"row_splits has no row for item {at} of encoded_ragged_grad")
+            parts.append(zeros[: max(int(row_splits[at + 1] - row_splits[at]), 0) * item_size])
+    count = sum(map(len, parts))
+    require(count == len(zeros), f"encoded_ragged_grad holds {count} values, but dense_values_shape is {output_shape}")
+    return np.concatenate(parts).reshape(output_shape)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from oprack import raw_ops
+from oprack import int32, raw_ops
 from oprack.pack.api import Size
 from oprack_sparse.api._vectors import arange, as_index, check, join, pick, reshape
 from oprack_sparse.api.layout.partition import Partition
@@ -13,7 +13,8 @@ def concatenate(operands: Sequence[Rows], axis: int, stack: bool = False) -> Row
     """Join along an axis, or with `stack` along a new one. At least the second axis of the result is ragged."""
     dtype = shared_index_dtype(operands)
     if axis == 0:
-        depth = max(rows.depth for rows in operands)
+        depth = max(rows.depth for rows in operands) or int(operands[0].rank > 1)
+        dtype = dtype if depth else int32
         joined = _end_to_end([rows.deepened(depth, dtype) for rows in operands])
         sizes = as_index([rows.nrows(dtype) for rows in operands], dtype)
         return joined.under(Partition.of_lengths(sizes)) if stack else joined

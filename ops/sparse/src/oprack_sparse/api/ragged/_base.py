@@ -20,6 +20,8 @@ from oprack_sparse.api.layout.rows import Rows
 
 def rows_of(value: Like, dtype_hint: DTypeLike = None) -> Rows:
     """Open a ragged tensor, or convert anything else to a dense one."""
+    if isinstance(value, Rows):
+        return value
     return value._rows if isinstance(value, RaggedBase) else Rows(convert_to_tensor(value, dtype_hint=dtype_hint))
 
 

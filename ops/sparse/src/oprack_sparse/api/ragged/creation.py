@@ -65,7 +65,7 @@ def constant(
     levels, scalars = _levels(pylist)
     inner = None if inner_shape is None else list(inner_shape)
     if ragged_rank is None:
-        ragged_rank = max(len(levels) - 1 - len(inner or ()), 0 if scalars else 1)
+        ragged_rank = max(len(levels) - 1 - len(inner or ()), 0)
     if ragged_rank < 0 or (scalars and ragged_rank >= max(len(levels), 1)):
         raise ValueError(f"the scalars in pylist are {len(levels)} deep, so ragged_rank cannot be {ragged_rank}")
     levels += [[]] * (ragged_rank + 1 - len(levels)) if levels else []

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from oprack import DType, Tensor, TensorShape, as_dtype, convert_to_tensor, float32, float64, int64, raw_ops, variant
-from oprack.pack.api import DTypeLike, Like, Overloader, Size, cast, known, public, with_shape
+from oprack.pack.api import DTypeLike, Like, Overloader, cast, known, public, with_shape
 from oprack.pack.structure import BatchableTypeSpec, TensorSpec, composite
-from oprack_sparse.api._vectors import with_rank
+from oprack_sparse.api._vectors import check_same, with_rank
 
 
 @public("", "sparse")
@@ -131,16 +131,9 @@ def as_sparse(value: Any, name: str = "sp_input") -> SparseTensor:
     return value
 
 
-def sparse_rank(sparse: SparseTensor, caller: str) -> int:
-    if sparse.shape.rank is None:
-        raise ValueError(f"{caller} needs to know its input's rank; give it with a SparseTensorSpec or `set_shape`")
-    return sparse.shape.rank
-
-
-def sparse_sizes(sparse: SparseTensor, caller: str) -> list[Size]:
-    """Return each size as an int where it is known, and otherwise as an int64 scalar."""
-    sparse_rank(sparse, caller)
-    return [sparse.dense_shape[axis] if size is None else size for axis, size in enumerate(sparse.shape)]
+def require_same_entries(a: SparseTensor, b: SparseTensor, message: str) -> None:
+    check_same(a.dense_shape, b.dense_shape, message)
+    check_same(a.indices, b.indices, message)
 
 
 @public()

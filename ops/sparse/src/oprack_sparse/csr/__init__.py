@@ -1,0 +1,1 @@
+"""Ops on sparse matrices, or batches of them, that are held in variants."""
