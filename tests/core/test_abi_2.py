@@ -128,3 +128,45 @@ def test_a_library_can_refuse_to_load(tmp_path):
     source = '#include "oprack.h"\nOPRACK_LIBRARY({.flags = OPRACK_UNUSABLE, .doc = "it was told so"})'
     with pytest.raises(errors.InvalidArgumentError, match="it was told so"):
         oprack.load_op_library(compile_c(source, tmp_path / "unusable.so", include=FROZEN))
+
+
+def test_a_checkpoint_keeps_a_resource(tmp_path):
+    total = raw_ops._FrozenTotal(start=40)
+    path = oprack.train.Checkpoint(total=total).save(str(tmp_path / "ckpt"))
+    add(total, 5)
+    fresh = raw_ops._FrozenTotal()
+    before = living()
+    for handle in total, fresh:
+        oprack.train.Checkpoint(total=handle).restore(path).assert_consumed()
+        assert add(handle, 2) == 42
+    assert living() == before
+
+
+def test_a_saved_model_keeps_a_resource(tmp_path):
+    model = oprack.Module()
+    model.total = raw_ops._FrozenTotal(start=30)
+    model.add = oprack.function(
+        lambda count: raw_ops._FrozenAdd(total=model.total, count=count).sum,
+        input_signature=[oprack.TensorSpec([], "int64")],
+    )
+    add(model.total, 10)
+    oprack.saved_model.save(model, str(tmp_path))
+    loaded = oprack.saved_model.load(str(tmp_path))
+    assert [int(loaded.add(oprack.constant(2, "int64"))) for _ in range(2)] == [42, 44]
+    assert add(model.total, 0) == 40
+
+
+def test_a_type_without_hooks_refuses_to_be_saved(tmp_path):
+    with pytest.raises(errors.UnimplementedError, match=r"frozen\.Fleeting does not say how it is saved"):
+        oprack.train.Checkpoint(total=raw_ops._FrozenFleeting()).save(str(tmp_path / "ckpt"))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("kind", "state", "message"), [(b"frozen.Total", b"v1", "it has 2 bytes"), (b"Other", b"v1" + bytes(8), "Other")]
+)
+def test_a_failed_restore_changes_nothing(kind, state, message):
+    total = raw_ops._FrozenTotal(start=7)
+    with pytest.raises(errors.OpError, match=message):
+        np.asarray(total).item().restore(total, {"type": oprack.constant(kind), "bytes": oprack.constant(state)})
+    assert add(total, 0) == 7

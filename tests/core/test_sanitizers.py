@@ -42,5 +42,5 @@ def test_native_code_is_clean(tmp_path):
     code = "import oprack; oprack.constant(1.0) + 1; print(open('/proc/self/maps').read())"
     libraries = run(sys.executable, "-c", code, **environment).stdout
     assert all(source in libraries for source in sources)
-    tests = ["tests/kernels/cpu", "tests/core/test_abi.py", "tests/ops/nn"]
+    tests = ["tests/kernels/cpu", "tests/core/test_abi.py", "tests/core/test_abi_2.py", "tests/ops/nn"]
     run(sys.executable, "-m", "pytest", "-qsx", "-p", "no:cacheprovider", *tests, cwd=ROOT, timeout=900, **environment)

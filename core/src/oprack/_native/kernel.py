@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from oprack._native.host import failure, ffi, lib, text
@@ -41,9 +42,7 @@ class NativeKernel(Kernel):
     def prepared(self, plan: Plan, audit: Any = None) -> NativePlan:
         if dtype := self.unknown_type(plan):
             raise DeclinedError(f"{dtype} tensors are for Python kernels only")
-        native = NativePlan(self, plan, [spec and spec.shape for spec in plan.output_specs])
-        if audit is not None:
-            native._pointer.audit = audit
+        native = NativePlan(self, plan, [spec and spec.shape for spec in plan.output_specs], audit=audit)
         status = lib.host_prepare(native._pointer)
         if status == _DECLINED:
             raise DeclinedError(text(lib.host_message()))
@@ -71,24 +70,22 @@ def _has_resource_as_attr(plan: Plan) -> bool:
 class NativePlan:
     """A `host_plan`, with the memory and the constants that it points to."""
 
-    _pointer: Any = None
-
-    def __init__(self, kernel: NativeKernel, plan: Plan, output_shapes: list[Any], input_shapes: Any = None) -> None:
+    def __init__(self, kernel: NativeKernel, plan: Plan, output_shapes: list[Any], input_shapes: Any = None, audit: Any = None) -> None:
         self.kernel = kernel
         self.takes_addresses = takes_addresses(plan)
-        structs = self._structs = Structs()
+        structs = Structs()
         input_shapes = input_shapes or [spec.shape for spec in plan.input_specs]
         tensors = list(map(structs.tensor, plan.input_dtypes, input_shapes, plan.values))
         tensors += map(structs.tensor, plan.output_dtypes, output_shapes)
         attrs = structs.attrs(plan.op.signature, plan.attrs, plan.derived)
         fields = kernel._row, len(plan.input_specs), len(output_shapes), structs.new("oprack_tensor[]", tensors)
-        self._pointer = ffi.new("host_plan *", (*fields, len(attrs), attrs))
+        # A destructor written in Python would swallow a Ctrl-C. This one holds all that `destroy` may read.
+        release = partial(lib.host_release)
+        vars(release).update(structs=structs, row=kernel._row, audit=audit)
+        pointer = ffi.new("host_plan *", (*fields, len(attrs), attrs, audit.pointer if audit else ffi.NULL))
+        self._pointer = ffi.gc(pointer, release)
 
     def run_on(self, arrays: list[Any]) -> None:
         """Run on the caller's memory, as a checker does: a numeric array for each input, then for each output."""
         if status := lib.host_run(self._pointer, [ffi.from_buffer(array) for array in arrays]):
             raise failure(status, f"{self.kernel.op}: ")
-
-    def __del__(self, release: Any = lib.host_release) -> None:
-        if self._pointer is not None:
-            release(self._pointer)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -12,8 +11,10 @@ import numpy as np
 
 from oprack import errors, raw_ops
 from oprack._native.host import failure, ffi, lib, text
+from oprack._process.forks import fork_safe_lock
 from oprack._registry.op import define
 from oprack._registry.traits import Trait
+from oprack._structure.trackable import Resource
 from oprack._values.dtypes import string
 from oprack._values.tensor import Array, Tensor
 
@@ -22,14 +23,14 @@ _Call = Callable[[list[Any], dict[Any, "NativeResource"]], Any]  # Gets the data
 _blank_ops: dict[Any, str] = {}  # By resource type.
 
 
-class NativeResource:
+class NativeResource(Resource):
     """What the handle of a C object holds. The object lives while this does, or while a call is using it."""
 
     def __init__(self, kind: Any, address: Any = None) -> None:
         self.kind = kind
         self.name = text(kind.name)
         self.object = ffi.gc(address, kind.destroy) if address else None
-        self.lock = threading.RLock()
+        self.lock = fork_safe_lock()
 
     def destroy(self) -> None:
         self.object = None
