@@ -24,7 +24,7 @@ def library(tmp_path_factory):
 
 
 def add(total, count):
-    return int(raw_ops._FrozenAdd(total=total, count=count).sum)
+    return int(raw_ops.FrozenAdd(total=total, count=count).sum)
 
 
 def living():
@@ -35,7 +35,7 @@ def living():
 def test_a_resource_lives_until_its_last_handle_is_gone():
     before = living()
     total = raw_ops._FrozenTotal(start=5)
-    same = raw_ops._FrozenAdd(total=total, count=2).same
+    same = raw_ops.FrozenAdd(total=total, count=2).same
     del total
     assert (add(same, 3), living()) == (10, before + 1)
     del same
@@ -80,8 +80,8 @@ def test_a_function_runs_each_call_on_a_resource():
 
     @oprack.function
     def twice(count):
-        raw_ops._FrozenAdd(total=total, count=count)
-        return raw_ops._FrozenAdd(total=total, count=count).sum
+        raw_ops.FrozenAdd(total=total, count=count)
+        return raw_ops.FrozenAdd(total=total, count=count).sum
 
     assert [int(twice(oprack.constant(2, "int64"))) for _ in range(2)] == [4, 8]
 
@@ -146,7 +146,7 @@ def test_a_saved_model_keeps_a_resource(tmp_path):
     model = oprack.Module()
     model.total = raw_ops._FrozenTotal(start=30)
     model.add = oprack.function(
-        lambda count: raw_ops._FrozenAdd(total=model.total, count=count).sum,
+        lambda count: raw_ops.FrozenAdd(total=model.total, count=count).sum,
         input_signature=[oprack.TensorSpec([], "int64")],
     )
     add(model.total, 10)

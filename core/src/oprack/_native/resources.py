@@ -86,7 +86,7 @@ class NativeResource(Resource):
 def register_type(kind: Any) -> None:
     """Define the op by which a saved model names a type. It gives a handle with no object, for `restore` to fill."""
     if kind.save and kind.restore:
-        name = _blank_ops[kind] = "_Blank_" + re.sub(r"\W", "_", text(kind.name), flags=re.A)
+        name = _blank_ops[kind] = "Resource>Blank_" + re.sub(r"\W", "_", text(kind.name), flags=re.A)
         op = define(f"{name}() -> handle: resource", stateful=True)
         op.declare(Trait.MAKES_HANDLES)
         op.check(lambda: ())
