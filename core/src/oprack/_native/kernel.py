@@ -70,7 +70,9 @@ def _has_resource_as_attr(plan: Plan) -> bool:
 class NativePlan:
     """A `host_plan`, with the memory and the constants that it points to."""
 
-    def __init__(self, kernel: NativeKernel, plan: Plan, output_shapes: list[Any], input_shapes: Any = None, audit: Any = None) -> None:
+    def __init__(
+        self, kernel: NativeKernel, plan: Plan, output_shapes: list[Any], input_shapes: Any = None, audit: Any = None
+    ) -> None:
         self.kernel = kernel
         self.takes_addresses = takes_addresses(plan)
         structs = Structs()
