@@ -31,7 +31,7 @@ typedef struct {
     const char *op; const char *types; const char *features; const char *device; int32_t priority; uint32_t flags;
     oprack_status (*prepare)(oprack_call *); oprack_status (*run)(oprack_call *); void (*destroy)(oprack_call *);
     const char *signature; const char *doc; oprack_status (*shape)(oprack_call *);
-    const char *preferred_types; const oprack_resource_type *resource; const void *context;
+    const char *default_types; const oprack_resource_type *resource; const void *context;
 } oprack_kernel;
 typedef struct { uint32_t abi_version; uint32_t row_count; ...; } oprack_library;
 """

@@ -34,9 +34,14 @@ def frozen(tmp_path_factory):
     return compile_c(SOURCE, tmp_path_factory.mktemp("abi") / "frozen.so", include=FROZEN)
 
 
-def test_the_frozen_files_are_unchanged():
-    digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest()[:16] for path in FROZEN.iterdir()}
-    assert digests == {"oprack.h": "9fd5d8a37fe8865e", "kernels.c": "afeb9b3abdc6f5c1"}
+@pytest.mark.parametrize(
+    ("folder", "header", "source"),
+    [("frozen_abi", "9fd5d8a37fe8865e", "afeb9b3abdc6f5c1"), ("frozen_abi_2", "afd1e500f928fb3e", "21c983cae6d03a72")],
+)
+def test_the_frozen_files_are_unchanged(folder, header, source):
+    paths = FROZEN.with_name(folder).iterdir()
+    digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest()[:16] for path in paths}
+    assert digests == {"oprack.h": header, "kernels.c": source}
 
 
 def test_old_source_builds_against_the_present_header(tmp_path):

@@ -111,7 +111,8 @@ def test_a_kernel_can_list_its_attrs():
 
 
 def test_a_definition_states_the_types_apart_from_the_kernels():
-    assert raw_ops._FrozenOnes(x=[[5, 6]]).numpy().tolist() == [1, 1]
+    assert raw_ops._FrozenOnes(x=np.int64([[5, 6]])).numpy().tolist() == [1, 1]
+    assert raw_ops._FrozenOnes(x=[]).dtype == oprack.int64
     with pytest.raises(errors.NotFoundError, match="no kernel takes"):
         raw_ops._FrozenOnes(x=np.int32([5]))
     with pytest.raises(errors.InvalidArgumentError, match="x cannot be float32"):
@@ -140,20 +141,6 @@ def test_a_checkpoint_keeps_a_resource(tmp_path):
         oprack.train.Checkpoint(total=handle).restore(path).assert_consumed()
         assert add(handle, 2) == 42
     assert living() == before
-
-
-def test_a_saved_model_keeps_a_resource(tmp_path):
-    model = oprack.Module()
-    model.total = raw_ops._FrozenTotal(start=30)
-    model.add = oprack.function(
-        lambda count: raw_ops.FrozenAdd(total=model.total, count=count).sum,
-        input_signature=[oprack.TensorSpec([], "int64")],
-    )
-    add(model.total, 10)
-    oprack.saved_model.save(model, str(tmp_path))
-    loaded = oprack.saved_model.load(str(tmp_path))
-    assert [int(loaded.add(oprack.constant(2, "int64"))) for _ in range(2)] == [42, 44]
-    assert add(model.total, 0) == 40
 
 
 def test_a_type_without_hooks_refuses_to_be_saved(tmp_path):

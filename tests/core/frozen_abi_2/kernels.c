@@ -107,6 +107,6 @@ OPRACK_LIBRARY(
     {.op = "_FrozenReverse", .run = reverse, .flags = OPRACK_PARTIAL_SHAPES, .shape = same_shape,
      .signature = "_FrozenReverse(x: string) -> y: string"},
     {.op = "_FrozenNames", .run = attr_names, .signature = "_FrozenNames(; a: int = 0, b: float = 0) -> y: string"},
-    {.op = "_FrozenOnes", .types = "T=int32|int64", .preferred_types = "T=int64", .shape = unknown_length,
+    {.op = "_FrozenOnes", .types = "T=int32|int64", .default_types = "T=int64", .shape = unknown_length,
      .flags = OPRACK_DEFINITION | OPRACK_PARTIAL_SHAPES, .signature = "_FrozenOnes(x: T) -> y: T"},
     {.op = "_FrozenOnes", .types = "T=int64", .run = ones})

@@ -35,9 +35,10 @@ class Operation:
         self._attrs = call.attrs
 
     def get_attr(self, name: str) -> Any:
-        if name not in self._attrs:
+        key = name if name in self._attrs else name + "_"  # Python cannot spell `lambda`.
+        if key not in self._attrs:
             raise ValueError(f"{self.type} has no attr {name!r}")
-        value = self._attrs[name]
+        value = self._attrs[key]
         return list(value) if isinstance(value, tuple) else value.encode() if isinstance(value, str) else value
 
 

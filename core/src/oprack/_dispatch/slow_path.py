@@ -28,6 +28,10 @@ _ONLY_TENSOR = frozenset([Tensor])
 _HANDLES = frozenset([resource, variant])
 
 
+class EagerPlan(Plan):
+    """A plan for a direct call of `raw_ops`. No graph counts on its shapes."""
+
+
 def dispatch(
     op: Op, key_of: Callable[..., Hashable], values: Sequence[Any], attr_values: Sequence[Any]
 ) -> tuple[Call, Sequence[Tensor]]:
@@ -71,7 +75,7 @@ def _plan(
     if call is None:
         call = _shared_call(op, inputs, flat, attr_values)
         if is_concrete:
-            call = Plan(call, *describe_inputs(call, flat))  # type: ignore[misc]
+            call = EagerPlan(call, *describe_inputs(call, flat))  # type: ignore[misc]
             if key is not None:
                 remember(op._plans, key, call)
     return call, flat

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from oprack import errors
 from oprack._dispatch.checked import Checked
+from oprack._dispatch.slow_path import EagerPlan
 from oprack._native.host import failure, lib, text
 from oprack._native.kernel import NativeKernel, NativePlan
 from oprack._native.marshal import take_shape
@@ -20,7 +21,7 @@ from oprack._values.dtypes import ANY, TypeSet, resource
 if TYPE_CHECKING:
     from oprack._dispatch.plan import Plan
 
-_STATEFUL, _PARTIAL_SHAPES = 2, 8
+_STATEFUL, _PARTIAL_SHAPES, _SHAPES_FOR_GRAPHS = 2, 8, 32
 
 _defined: dict[tuple[Any, str], Op] = {}  # By library and name.
 
@@ -35,7 +36,7 @@ def define_op(definition: NativeKernel, siblings: Sequence[NativeKernel], librar
     if earlier and earlier.provider == USER and earlier in registry.loaded("op", name):
         return  # The very same code was loaded again, and defining the op anew would drop its gradient.
     types = _types_of([definition] if definition.is_definition else siblings)
-    for attr, (dtype, *_) in parse_types(text(row.preferred_types)).items():
+    for attr, (dtype, *_) in parse_types(text(row.default_types)).items():
         types[attr] = types.get(attr, ANY).defaulting_to(dtype)
     op = _defined[library, name] = define(signature, text(row.doc), stateful=bool(row.flags & _STATEFUL), **types)
     op.stateful |= any(argument.type is resource for argument in (*op.signature.inputs, *op.signature.outputs))
@@ -74,5 +75,6 @@ def _check(definition: NativeKernel, plan: Plan) -> Checked:
         found = [take_shape(native._pointer.tensors[len(inputs) + index]) for index in range(len(shapes))]
         if status:
             raise failure(status)
-        shapes = [shape and tuple(map(size, shape)) for shape in found]
+        if not (isinstance(plan, EagerPlan) and definition._row.flags & _SHAPES_FOR_GRAPHS):
+            shapes = [shape and tuple(map(size, shape)) for shape in found]
     return Checked(*[shapes[place] for place in plan.output_places])

@@ -333,7 +333,9 @@ enum {
   /* `shape` can do with unknown sizes, and may give some. Any negative size, or a rank of -1, is unknown.
    * A size below -1 that it copies from an input to an output is known to be that same size. */
   OPRACK_PARTIAL_SHAPES = 8,
-  OPRACK_UNUSABLE = 16 /* The library cannot be loaded, and `doc` says why. */
+  OPRACK_UNUSABLE = 16, /* The library cannot be loaded, and `doc` says why. */
+  /* Only graphs rely on the shapes that `shape` sets. In other calls it just checks, and `run` allocates. */
+  OPRACK_SHAPES_FOR_GRAPHS = 32
 };
 
 /* One kernel. Only `op` and `run` are required. */
@@ -354,7 +356,7 @@ typedef struct oprack_kernel {
   oprack_status (*shape)(oprack_call *); /* Checks the inputs' shapes, and sets those of the outputs. */
 
   /* Since version 2. */
-  const char *preferred_types;          /* With `signature`: "T=int32", for Python numbers and empty lists. */
+  const char *default_types;            /* With `signature`: "T=int64", for values whose usual type it refuses. */
   const oprack_resource_type *resource; /* The type that it makes. Naming it lets a saved model find it. */
   const void *context;                  /* Anything, for `oprack_context`. */
 } oprack_kernel;

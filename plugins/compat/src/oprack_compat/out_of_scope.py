@@ -49,7 +49,7 @@ out_of_scope(
     "compat.forward_compatibility_horizon experimental.BatchableExtensionType experimental.ExtensionType "
     "experimental.StructuredTensor experimental.tensorrt io.decode_jxl linalg.experimental "
     "nondifferentiable_batch_function quantization.experimental saved_model.experimental.Fingerprint "
-    "saved_model.experimental.read_fingerprint sysconfig test.Benchmark test.assert_equal_graph_def "
+    "saved_model.experimental.read_fingerprint test.Benchmark test.assert_equal_graph_def "
     "test.benchmark_config test.disable_with_predicate test.experimental test.is_cpu_target_available "
     "test.with_eager_op_as_function train.experimental types"
 )

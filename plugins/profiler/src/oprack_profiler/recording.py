@@ -53,7 +53,7 @@ class _Observer(Interceptor):
             if self.profile not in _active:  # This thread has outlived the trace.
                 self.__exit__()
             return self.proceed(call, inputs)
-        plan = call if type(call) is Plan else call.specialise(inputs)
+        plan = call if isinstance(call, Plan) else call.specialise(inputs)
         if plan is None:
             return self.proceed(call, inputs)
         kernel, specs = plan.kernel, plan.output_specs  # Choosing and preparing a kernel is not the op's time.

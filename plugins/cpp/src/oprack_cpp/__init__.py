@@ -1,0 +1,1 @@
+"""Builds C++ ops that were written for TensorFlow."""
