@@ -25,7 +25,7 @@ test_truncated = check_op(
     sample(**state(shape=[5])).gives([-0.26016375, -1.220522, -0.26770854, -0.06486105, 0.3224278]),
 )
 test_full_int = check_op("StatefulUniformFullInt", sample(**state(shape=[1])).gives([17457156414005493989]))
-test_int = check_op("StatefulUniformInt", sample(**state(shape=[3], minval=2, maxval=50)).gives([7, 9, 12]))
+test_int = check_op("StatefulUniformInt", sample(**state(shape=[3], minval=np.int64(2), maxval=50)).gives([7, 9, 12]))
 test_binomial = check_op(
     "StatefulRandomBinomial",
     sample(**state(shape=[5, 2], counts=[10.0, 100.0], probs=0.3)).gives(

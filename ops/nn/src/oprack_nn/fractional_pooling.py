@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,7 @@ def draw_edges(sides: Ints, counts: Ints, pseudo_random: bool, seeds: Ints) -> I
     block = 0
     for side, count in zip(sides, counts):
         needed, small = 2 if pseudo_random else count, side // count
-        state = {"key": np.array([key], np.uint64), "counter": np.array([block, stream], np.uint64)}
+        state: dict[str, Any] = {"key": np.array([key], np.uint64), "counter": np.array([block, stream], np.uint64)}
         words = raw_ops.StatelessRandomUniformFullIntV2(shape=[needed], alg=1, dtype=uint32, **state).numpy().tolist()
         block += -(-needed // 4)
         if pseudo_random:
@@ -185,7 +186,8 @@ def avg_pool_grad_kernel(
 ) -> Array:
     at, is_real = cells(output_shape, rows, columns, overlapping)
     result, (y, x, _) = np.zeros(output_shape), np.nonzero(is_real)
-    np.add.at(pixels(result), (slice(None), at[is_real]), (grad / is_real.sum(2)[..., None])[:, y, x])
+    shares = (grad / is_real.sum(2)[..., None])[:, y, x]
+    np.add.at(pixels(result).swapaxes(0, 1), at[is_real], shares.swapaxes(0, 1))
     return result
 
 
@@ -198,7 +200,7 @@ def max_pool_grad_grad_kernel(images: Array, grad: Array, rows: Array, columns: 
 avg_pool_grad_grad.kernel(lambda grad, rows, columns, /, overlapping: means(grad, rows, columns, overlapping))
 
 
-def cut(rows: Tensor, columns: Tensor, overlapping: bool) -> dict[str, Tensor | bool]:
+def cut(rows: Tensor, columns: Tensor, overlapping: bool) -> dict[str, Any]:
     return {"row_pooling_sequence": rows, "col_pooling_sequence": columns, "overlapping": overlapping}
 
 

@@ -32,7 +32,7 @@ def set_seed(seed: Any) -> None:
 
 
 @provide("random", "seeds")
-def seeds(op_seed: int | None) -> dict[str, int]:
+def seeds(op_seed: int | None) -> dict[str, Any]:
     """Return the `seed` and `seed2` attrs for a wrapper that takes one optional seed, as `tf.random.uniform` does."""
     if op_seed is None:
         return {"seed": 0, "seed2": 0}

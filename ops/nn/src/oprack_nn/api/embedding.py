@@ -27,7 +27,7 @@ def embedding_lookup(params: Like, ids: Like, max_norm: Like = None, name: Name 
 
 def _from_shards(shards: list[Like], ids: Tensor) -> Tensor:
     """Gather from each shard by itself, so that no table is copied and the gradients stay sparse."""
-    tables = [shard if isinstance(shard, BaseVariable) else convert_to_tensor(shard) for shard in shards]
+    tables: list[Like] = [shard if isinstance(shard, BaseVariable) else convert_to_tensor(shard) for shard in shards]
     lengths = (cast(convert_to_tensor(size_along(table, 0)), ids.dtype) for table in tables[:-1])
     starts, wanted = [0, *accumulate(lengths)], flat(ids)
     owners = raw_ops.AddN(inputs=[cast(wanted >= start, int32) for start in starts[1:]])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import Enum
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ def algorithm_number(alg: Like) -> int:
         number = _NAMES.get(alg.strip().lower().replace("_", "").replace("-", ""))
     else:
         number = alg.value if isinstance(alg, Enum) else known(alg)
-    if number not in _NAMES.values():
+    if number is None or number not in _NAMES.values():
         raise ValueError(f"alg must be 'philox' (1), 'threefry' (2) or 'auto_select' (3), not {alg!r}")
     return int(number)
 
@@ -55,7 +56,7 @@ def spread(values: Tensor, minval: Like, maxval: Like) -> Tensor:
     )
 
 
-def integer_bounds(minval: Like, maxval: Like, dtype: DType) -> dict[str, Tensor]:
+def integer_bounds(minval: Like, maxval: Like, dtype: DType) -> dict[str, Any]:
     """Return the arguments of an op that draws integers, or none for the whole range of the type."""
     if (minval is None) != (maxval is None):
         raise ValueError(f"to draw {dtype.name}, give both minval and maxval, or None for both to get any value")
