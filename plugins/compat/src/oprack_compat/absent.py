@@ -16,11 +16,10 @@ def absent(names: str, advice: str) -> None:
 
 
 absent(
-    "keras losses metrics initializers feature_column estimator",
+    "keras losses metrics initializers",
     "oprack is not Keras; it has TensorFlow's ops, and runs saved models. Where Keras is installed, call "
     "`model.export(folder)`, and then run that here with `oprack.saved_model.load(folder)`",
 )
-absent("data", "oprack is not Keras, and has no input pipelines; loop over batches of NumPy arrays in Python")
 absent("lite", "oprack neither writes nor runs .tflite files; give `oprack.saved_model.load` the original SavedModel")
 absent("summary", "oprack writes no TensorBoard logs; tensorboardX does that from NumPy values")
 absent(

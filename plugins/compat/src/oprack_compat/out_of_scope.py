@@ -41,6 +41,16 @@ out_of_scope("dtypes.experimental", "there are no floats of fewer than 16 bits, 
 out_of_scope("experimental.numpy", "use the functions of `oprack` and `oprack.math`")
 out_of_scope("io.decode_proto io.encode_proto", "use the `protobuf` library")
 out_of_scope("quantization.quantized_concat", "dequantize, and use `oprack.concat`")
+out_of_scope("feature_column estimator", "Keras has layers for preprocessing, and `fit` for training")
+out_of_scope("data.experimental", "many of its functions are methods of `oprack.data.Dataset` too")
+out_of_scope(
+    "distribute.CrossDeviceOps distribute.HierarchicalCopyAllReduce distribute.InputOptions "
+    "distribute.InputReplicationMode distribute.NcclAllReduce distribute.ParameterServerStrategy "
+    "distribute.ReductionToOneDevice distribute.RunOptions distribute.Server distribute.StrategyExtended "
+    "distribute.TPUStrategy distribute.cluster_resolver distribute.coordinator distribute.experimental "
+    "distribute.experimental_set_strategy",
+    "oprack runs on several hosts through MPI",
+)
 out_of_scope("load_library", "`oprack.load_op_library` loads kernels that were built for oprack")
 out_of_scope("train.CheckpointView train.TrackableView", "`oprack.train.list_variables` lists what a checkpoint holds")
 out_of_scope("nn.RNNCellDeviceWrapper nn.RNNCellDropoutWrapper nn.RNNCellResidualWrapper", "use Keras's own cells")

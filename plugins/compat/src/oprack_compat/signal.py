@@ -5,17 +5,37 @@ from collections.abc import Callable
 from typing import Any
 
 from oprack import Tensor, as_dtype, complex64, complex128, convert_to_tensor, float32, float64, int32, raw_ops
-from oprack_compat._naming import forward, public
-from oprack_compat._tensors import Like, Name, converted, flat, indices_below, size_along
+from oprack.pack.api import Like, Name, cast, flat, indices_below, public, size_along
 
-for _op in ("FFT", "IFFT", "FFT2D", "IFFT2D"):
-    forward(_op, f"{_op.lower()}(input)", "signal")
+
+@public("signal")
+def fft(input: Like, name: Name = None) -> Tensor:
+    """Return the Fourier transform along the last axis."""
+    return raw_ops.FFT(input=input)
+
+
+@public("signal")
+def ifft(input: Like, name: Name = None) -> Tensor:
+    """Return the inverse Fourier transform along the last axis."""
+    return raw_ops.IFFT(input=input)
+
+
+@public("signal")
+def fft2d(input: Like, name: Name = None) -> Tensor:
+    """Return the Fourier transform along the last two axes."""
+    return raw_ops.FFT2D(input=input)
+
+
+@public("signal")
+def ifft2d(input: Like, name: Name = None) -> Tensor:
+    """Return the inverse Fourier transform along the last two axes."""
+    return raw_ops.IFFT2D(input=input)
 
 
 def _padded(x: Tensor, axis: int, extra: Like, value: Like = 0) -> Tensor:
     """Lengthen one axis at its end, if `extra` is positive."""
     axes = indices_below(raw_ops.Rank(input=x))
-    paddings = converted(axes == axes[axis], int32)[:, None] * [0, raw_ops.Maximum(x=extra, y=0)]
+    paddings = cast(axes == axes[axis], int32)[:, None] * [0, raw_ops.Maximum(x=extra, y=0)]
     return raw_ops.PadV2(input=x, paddings=paddings, constant_values=value)
 
 
@@ -42,9 +62,9 @@ def irfft(input_tensor: Like, fft_length: Like = None, name: Name = None) -> Ten
 def hann_window(window_length: Like, periodic: bool = True, dtype: Any = float32, name: Name = None) -> Tensor:
     length = convert_to_tensor(window_length, int32)
     # As in TensorFlow, whose windows models are trained on, one of odd length is never periodic.
-    period = converted(length - (length % 2 if periodic else 1), float64)
-    window = 0.5 - 0.5 * raw_ops.Cos(x=2 * math.pi * converted(indices_below(length), float64) / period)
-    return converted(raw_ops.SelectV2(condition=length == 1, t=1, e=window), as_dtype(dtype))
+    period = cast(length - (length % 2 if periodic else 1), float64)
+    window = 0.5 - 0.5 * raw_ops.Cos(x=2 * math.pi * cast(indices_below(length), float64) / period)
+    return cast(raw_ops.SelectV2(condition=length == 1, t=1, e=window), as_dtype(dtype))
 
 
 @public("signal")
