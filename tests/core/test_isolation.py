@@ -11,7 +11,7 @@ from installs import compile_c, make_wheel, oprack_command
 NEGATION = """#include "oprack.h"
 static oprack_status run(oprack_call *call) { return oprack_fail(call, OPRACK_INTERNAL, "this must not run"); }
 #undef OPRACK_ABI_VERSION
-#define OPRACK_ABI_VERSION 2
+#define OPRACK_ABI_VERSION 99
 OPRACK_LIBRARY({.op = "Neg", .priority = 900, .run = run})
 """
 LOADER = "from oprack.pack import load_library\nload_library(__file__, 'kernels')\n"
@@ -68,7 +68,7 @@ BROKEN = {
     "foreign_index": ("Foreign", "lists modules that are not in foreign_index", "oprack index"),
     "no_package": ("Gone", "cannot be found", "reinstall no-package"),
     "no_library": ("NoLibrary", "library 'kernels' is missing", "reinstall no-library"),
-    "new_abi": ("NewAbi", "newer ABI, version 2", "upgrade oprack"),
+    "new_abi": ("NewAbi", "newer ABI, version 99", "upgrade oprack"),
     "twin_b": ("Twin", "packs 'twin_a' and 'twin_b' both define Twin", "uninstall or disable one"),
 }
 
