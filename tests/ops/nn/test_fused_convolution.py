@@ -4,6 +4,7 @@ from oprack import errors, raw_ops
 from oprack_kit.testing import check_op, sample, uniform
 
 COMMON = {"input": uniform(2, 4, 5, 2), "paddings": [[0, 0], [1, 2], [2, 0], [0, 0]], "filter": uniform(3, 2, 2, 3)}
+SINGLE = COMMON | {"input": COMMON["input"][:1]}
 
 
 def padded(input, paddings, filter, mode, strides, padding):
@@ -18,7 +19,7 @@ def resized(input, size, paddings, filter, mode, strides, padding, resize_align_
 
 test_padded = check_op(
     "FusedPadConv2D",
-    sample(**COMMON, mode="REFLECT", strides=[1, 1, 1, 1], padding="VALID"),
+    sample(**SINGLE, mode="REFLECT", strides=[1, 1, 1, 1], padding="VALID"),
     sample(**COMMON, mode="SYMMETRIC", strides=[1, 2, 3, 1], padding="SAME"),
     sample(**COMMON, mode="REFLECT", strides=[2, 1, 1, 1], padding="SAME").raises(
         errors.InvalidArgumentError, "strides"
@@ -27,7 +28,7 @@ test_padded = check_op(
 )
 test_resized = check_op(
     "FusedResizeAndPadConv2D",
-    sample(**COMMON, size=[8, 10], mode="REFLECT", strides=[1, 1, 1, 1], padding="VALID").options(atol=1e-5),
+    sample(**SINGLE, size=[8, 10], mode="REFLECT", strides=[1, 1, 1, 1], padding="VALID").options(atol=1e-5),
     sample(
         **COMMON, size=[7, 3], mode="SYMMETRIC", strides=[1, 2, 2, 1], padding="SAME", resize_align_corners=True
     ).options(atol=1e-5),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import oprack
-from oprack import errors
+from oprack import errors, raw_ops
 from oprack_kit.testing import check_op, sample
 
 Invalid = errors.InvalidArgumentError
@@ -21,7 +21,6 @@ test_gamma_v2 = check_op(
     sample(shape=[500, 4], seed=SEED, alpha=[0.3, 1, 2.5, 90]).gives(
         first_row(0.00577491, 1.7352903, 3.159017, 79.407936)
     ),
-    sample(shape=[3], seed=SEED, alpha=[0, np.inf, -1]).gives([0, np.inf, np.nan]),
     sample(shape=[2, 3], seed=SEED, alpha=[1.0, 2.0]).raises(Invalid, "must end with"),
     gradient=False,
     dtypes=False,
@@ -37,7 +36,6 @@ test_gamma_v3 = check_op(
 test_poisson = check_op(
     "StatelessRandomPoisson",
     sample(shape=[500, 4], seed=SEED, lam=[1.3, 9, 12, 900], dtype="int32").gives(first_row(3, 11, 13, 886)),
-    sample(shape=[3], seed=SEED, lam=[0, np.inf, np.nan], dtype="float32").gives([0, np.inf, np.nan]),
     sample(shape=[], seed=SEED, lam=np.nan, dtype="int32").raises(Invalid, "NaN"),
     dtypes=False,
 )
@@ -46,7 +44,6 @@ test_binomial = check_op(
     sample(shape=[500, 2, 4], seed=SEED, counts=np.float32([[10], [100]]), probs=np.float32([0.05, 0.4, 0.8, 1])).gives(
         first_row([2, 4, 6, 10], [4, 35, 73, 100])
     ),
-    sample(shape=[3], seed=SEED, counts=[0.0, 5, 5], probs=[0.5, 0, np.nan], dtype="float32").gives([0, 0, np.nan]),
     dtypes=False,
 )
 test_truncated = check_op(
@@ -94,3 +91,12 @@ def test_a_truncated_normals_gradients_are_those_of_its_mean(given):
         drawn = oprack.random.stateless_parameterized_truncated_normal([MANY], SEED, *parameters)
     expected = [(mean(*given + step) - mean(*given - step)) / 2e-5 for step in 1e-5 * np.eye(4)]
     np.testing.assert_allclose(np.array(tape.gradient(drawn, parameters)) / MANY, expected, atol=0.01)
+
+
+def test_parameters_at_and_past_their_limits():
+    """These are no samples of check_op, which benchmarks/compare.py replays: TensorFlow never returns from some."""
+    three, edges = {"shape": [3], "seed": SEED}, [0, np.inf, np.nan]
+    np.testing.assert_array_equal(raw_ops.StatelessRandomGammaV2(**three, alpha=[0, np.inf, -1]), edges)
+    np.testing.assert_array_equal(raw_ops.StatelessRandomPoisson(**three, lam=edges, dtype="float32"), edges)
+    drawn = raw_ops.StatelessRandomBinomial(**three, counts=[0.0, 5, 5], probs=[0.5, 0, np.nan], dtype="float32")
+    np.testing.assert_array_equal(drawn, [0, 0, np.nan])

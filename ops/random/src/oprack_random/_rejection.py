@@ -24,16 +24,15 @@ class Lanes:
     def __init__(self, stream: Philox, starts: Array) -> None:
         self.stream, self.positions = stream, starts.astype(np.uint64)
 
-    def reader(self, convert: Callable[[Array, DType], Array], dtype: DType = float64) -> Callable[[Array], Array]:
-        """Return a function that gives the next value of the chosen lanes. A block's values come last first."""
-        width = 16 // dtype.size
-        held, left = np.empty((len(self.positions), width)), np.zeros(len(self.positions), np.int8)
+    def reader(self, convert: Callable[[Array, DType], Array]) -> Callable[[Array], Array]:
+        """Return a function that gives the next value of the chosen lanes. A block's two values come last first."""
+        held, left = np.empty((len(self.positions), 2)), np.zeros(len(self.positions), np.int8)
 
         def read(lanes: Array) -> Array:
             spent = lanes[left[lanes] == 0]
-            held[spent] = convert(self.stream.blocks(self.positions[spent]).ravel(), dtype).reshape(-1, width)
+            held[spent] = convert(self.stream.blocks(self.positions[spent]).ravel(), float64).reshape(-1, 2)
             self.positions[spent] += 1
-            left[spent] = width
+            left[spent] = 2
             left[lanes] -= 1
             return held[lanes, left[lanes]]
 
@@ -79,9 +78,9 @@ def gamma(stream: Philox, numbers: Array, alpha: Array) -> Array:
     return result
 
 
-def poisson(stream: Philox, numbers: Array, rates: Array, precision: DType) -> Array:
+def poisson(stream: Philox, numbers: Array, rates: Array) -> Array:
     """Knuth's products for small rates, and Hörmann's transformed rejection (1993) for the others."""
-    uniform = Lanes(stream, numbers * BLOCKS_PER_SAMPLE).reader(uniform_from, precision)
+    uniform = Lanes(stream, numbers * BLOCKS_PER_SAMPLE).reader(uniform_from)
     is_small = rates < _SMALL_MEAN
     result, products = np.where(is_small, -1, rates), np.exp(rates)
 

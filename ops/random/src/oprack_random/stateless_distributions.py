@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from oprack import DType, Tensor, bfloat16, float16, float32, float64, raw_ops
+from oprack import DType, Tensor, bfloat16, float64, raw_ops
 from oprack.pack import (
     FLOATS,
     INDICES,
@@ -118,10 +118,9 @@ def check_poisson(shape: Array, seed: Spec, lam: Spec) -> Shape:
 
 
 @poisson.kernel
-def poisson_kernel(seed: Array, lam: Array, Rtype: DType, dtype: DType, output_shape: Shape) -> Array:
+def poisson_kernel(seed: Array, lam: Array, dtype: DType, output_shape: Shape) -> Array:
     lanes, rates = for_each_sample(output_shape, lam)
-    precision = float32 if Rtype is float16 else float64
-    return as_counts(_rejection.poisson(Philox.from_seed(seed), lanes, rates, precision), dtype, output_shape)
+    return as_counts(_rejection.poisson(Philox.from_seed(seed), lanes, rates), dtype, output_shape)
 
 
 binomial = define(
