@@ -1,45 +1,21 @@
 """Saves that are killed or run out of room, and files that rot."""
 
 import itertools
-import os
-import shutil
-import signal
 import sys
 import textwrap
 from pathlib import Path
 
 import numpy as np
 import pytest
+from failing import on_a_small_disk, survives
 from fresh import run
 
 import oprack as tf
 from oprack import errors, train
 
-CHANGES_FILES = {"open", "write", "flush", "fsync", "rename", "replace", "link", "remove", "unlink", "mkdir"}
-
 
 def state(value):
     return train.Checkpoint(a=tf.Variable(np.full(3, value)), b=tf.Variable(value))
-
-
-def survives(save, calls):
-    """Save in a child process, which gets SIGKILL just before its `calls`-th change to a file."""
-    if (child := os.fork()) == 0:
-        count = itertools.count()
-
-        def watch(frame, event, function):
-            if event == "c_call" and function.__name__ in CHANGES_FILES and next(count) == calls:
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        try:
-            sys.setprofile(watch)
-            save()
-            os._exit(0)
-        finally:
-            os._exit(1)
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert code in (0, -signal.SIGKILL)
-    return code == 0
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -57,11 +33,8 @@ def test_a_kill_at_any_point_leaves_a_whole_latest_checkpoint(tmp_path, number):
         found.append(int(restored.b))
         by_hand = state(3).write(folder / "ckpt-5")
         train.CheckpointManager(restored, folder, 1).save(9)  # It removes what was left behind, and nothing else.
-        assert sorted(path.name.partition(".")[0] for path in folder.iterdir()) == [
-            "checkpoint",
-            *["ckpt-5"] * 2,
-            *["ckpt-9"] * 2,
-        ]
+        stems = sorted(path.name.partition(".")[0] for path in folder.iterdir())
+        assert stems == ["checkpoint", "ckpt-5", "ckpt-5", "ckpt-9", "ckpt-9"]
         state(0).read(by_hand).assert_consumed()
         if is_done:
             break
@@ -103,10 +76,14 @@ FILL_THE_DISK = """
 
 @pytest.mark.parametrize("how", ["tmpfs", "limit"])
 def test_a_full_disk_leaves_the_previous_checkpoint(tmp_path, how):
-    mounted = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=64k none "$0" && exec "$@"', tmp_path]
-    if how == "tmpfs" and (not shutil.which("unshare") or run(*mounted, "true", check=False).returncode):
-        pytest.skip("a private tmpfs cannot be mounted here")
-    run(*(mounted if how == "tmpfs" else []), sys.executable, "-c", textwrap.dedent(FILL_THE_DISK), tmp_path, how)
+    run(
+        *(on_a_small_disk(tmp_path) if how == "tmpfs" else []),
+        sys.executable,
+        "-c",
+        textwrap.dedent(FILL_THE_DISK),
+        tmp_path,
+        how,
+    )
 
 
 @pytest.mark.parametrize("suffix", [".index", ".data-00000-of-00001"])

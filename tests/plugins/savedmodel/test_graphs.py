@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -227,3 +229,54 @@ def test_fused_recurrent_layers(graph_of, op, inputs, attrs, expected):
     graph = graph_of(n=np.int64(2), y=(op, *inputs.split(), attrs), **arrays)
     found = graph.run("y:3" if op == "GRUBlockCell" else "y:6")
     np.testing.assert_allclose(found.numpy().ravel(), expected, atol=2e-6)
+
+
+def test_a_missing_op_matters_only_in_the_branch_that_is_taken(graph_of, text_graph):
+    switched = graph_of(
+        x=X,
+        zero=0.0,
+        test=("Greater", "x", "zero"),
+        switch=("Switch", "x", "test"),
+        odd=("Mystery", "switch:0"),
+        later=("Neg", "odd"),
+        good=("Neg", "switch:1"),
+        y=("Merge", "later", "good"),
+    )
+    branches = [
+        function(name, f"node_def {{ name: 'n' op: '{op}' input: 'x' }}", y="n:y:0")
+        for name, op in (("then", "Neg"), ("else", "Mystery"))
+    ]
+    attrs = "".join(
+        f"attr {{ key: '{name}_branch' value {{ func {{ name: '{name}' }} }} }}" for name in ("then", "else")
+    )
+    attrs += "attr { key: 'Tout' value { list { type: DT_FLOAT } } }"
+    functional = text_graph(calling("If", *branches).replace("op: 'If'", f"op: 'If' input: 'x' {attrs}"))
+    for graph in (switched, functional):
+        assert float(graph.run("y:0", {"x": 2.0})) == -2
+        with pytest.raises(errors.OpError, match="Mystery"):
+            graph.run("y:0", {"x": 0.0})
+
+
+def test_a_control_trigger_follows_a_branch_that_was_not_taken(graph_of):
+    graph = graph_of(
+        x=X,
+        no=False,
+        s=("Switch", "x", "no"),
+        dead=("Neg", "s:1"),
+        go=("ControlTrigger", "^dead"),
+        y=("Neg", "x", "^go"),
+    )
+    assert float(graph.run("y", {"x": 2.0})) == -2
+
+
+def test_limits_are_checked_before_memory_is_taken(text_graph):
+    tensor = "dtype: DT_FLOAT tensor_shape { dim { size: 402653184 } } float_val: 1"
+    value = f"attr {{ key: 'value' value {{ tensor {{ {tensor} }} }} }}"
+    graph = text_graph("".join(f"node {{ name: '{name}' op: 'Const' {value} }}" for name in "abc"))
+    tracemalloc.start()
+    try:
+        with pytest.raises(errors.ResourceExhaustedError, match="limit"):
+            graph.run(["a", "b", "c"])
+        assert tracemalloc.get_traced_memory()[1] < 1 << 26
+    finally:
+        tracemalloc.stop()

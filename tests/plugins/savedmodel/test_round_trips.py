@@ -12,6 +12,7 @@ from oprack import errors, raw_ops
 from oprack.pack import Trait, box, define
 from oprack.pack.runtime import adopt
 from oprack.pack.tracking import Resource
+from oprack_savedmodel.formats.schema import MESSAGES
 
 SHARED = runpy.run_path(str(Path(__file__).parent / "fixtures/round_trips.py"))
 module = SHARED["module"]
@@ -105,3 +106,37 @@ def test_options_of_loading(tmp_path):
     assert tf.saved_model.contains_saved_model(tmp_path) and not tf.saved_model.contains_saved_model(tmp_path / "x")
     options = tf.saved_model.LoadOptions(experimental_skip_checkpoint=True)
     assert not tf.saved_model.load(tmp_path, ["serve", "x"], options).v.is_initialized()
+
+
+def test_a_variable_of_an_unknown_type_matters_only_where_it_is_used(tmp_path):
+    m = module(tf, odd=tf.Variable(1, name="odd"), w=tf.Variable(2.0))
+    m.good, m.bad = tf.function(lambda: m.w * 2, input_signature=[]), tf.function(lambda: m.odd + 1, input_signature=[])
+    tf.saved_model.save(m, tmp_path)
+    model = MESSAGES["SavedModel"].FromString((file := tmp_path / "saved_model.pb").read_bytes())
+    next(
+        node for node in model.meta_graphs[0].object_graph_def.nodes if node.variable.name == "odd"
+    ).variable.dtype = 77
+    file.write_bytes(model.SerializeToString())
+    assert tf.saved_model.load(tmp_path).good() == 4
+    with pytest.raises(errors.UnimplementedError, match="'odd'.*77"):
+        tf.saved_model.load(tmp_path).bad()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "complex64", "int8", "uint64", "bool"])
+@pytest.mark.parametrize("values", [1, [1, 0], [[1, 0], [0, 1]]])
+def test_tensor_protos(dtype, values):
+    array = np.array(values, tf.as_dtype(dtype).as_numpy_dtype)
+    found = tf.make_ndarray(tf.make_tensor_proto(array, shape=[2, 2]))
+    assert found.dtype == array.dtype and found.ravel().tolist() == [*array.ravel().tolist(), *[array.flat[-1]] * 3][:4]
+
+
+@pytest.mark.parametrize("as_text", [True, False])
+def test_an_imported_graph_is_written_and_looked_into(tmp_path, models, as_text):
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(tf.load_graph(models / "frames.pb").graph_def, name="")
+    path = tf.io.write_graph(graph, tmp_path, "graph", as_text)
+    assert tf.load_graph(path).run("nested_cond:0", {"x:0": 3.0, "n:0": 1}) == 6
+    x = graph.get_operation_by_name("x")
+    assert isinstance(x, tf.Operation) and x.get_attr("dtype") is tf.float32
+    with tf.compat.v1.Session(graph=graph):
+        assert graph.get_tensor_by_name("nested_cond:0").eval({"x:0": 3.0, "n:0": 1}) == 6

@@ -285,3 +285,18 @@ def test_tensorflows_constants_name_the_tag_and_the_signature(models):
 def test_a_trace_learns_the_declared_shapes_of_results(module):
     trace = oprack.function(lambda x: module.scan(x)).get_concrete_function(TensorSpec([None, 3]))
     assert trace.structured_outputs.shape.as_list() == [None, 3]
+
+
+@pytest.mark.parametrize("bad", [None, "3", {"a": 1}])
+def test_the_bad_element_of_an_input_is_named(module, bad):
+    with pytest.raises(errors.InvalidArgumentError, match=re.escape(f"x[1][1] is {bad!r}")):
+        module.signatures["serving_default"](x=[[1.0, 2.0, 3.0], [4.0, bad, 6.0]])
+
+
+def test_a_model_keeps_its_answers_when_its_files_are_overwritten(copy_of):
+    folder = copy_of("keras_2")
+    model, words = oprack.saved_model.load(folder), [["a", "b", "z"]]
+    expected = oprack.saved_model.load(folder)(words).numpy()
+    for file in folder.glob("variables/*"):
+        file.write_bytes(bytes(file.stat().st_size))
+    assert np.array_equal(model(words), expected)

@@ -15,6 +15,7 @@ from oprack._values.tensor import Tensor
 
 CHECKPOINT, SAVED_MODEL = "checkpoint", "savedmodel"  # The values of `save_type`.
 _Object = TypeVar("_Object")
+_HEAP_TYPE = 1 << 9
 _BOOKKEEPING = ("_deferred_restore", "_tracked_children")
 
 
@@ -166,5 +167,8 @@ def slot_names(kind: type) -> list[str]:
 
 
 def is_standard(kind: type) -> bool:
-    """Say whether a class is of Python's own library."""
-    return kind.__module__.partition(".")[0] in sys.stdlib_module_names
+    """Say whether a class is of Python's own library, and was not merely made by `exec` or `make_dataclass`."""
+    if kind.__module__.partition(".")[0] not in sys.stdlib_module_names:
+        return False
+    is_made_in_c = not kind.__flags__ & _HEAP_TYPE
+    return is_made_in_c or hasattr(sys.modules.get(kind.__module__), kind.__qualname__.partition(".")[0])

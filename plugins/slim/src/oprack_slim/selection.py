@@ -13,6 +13,7 @@ from typing import Any
 
 import oprack
 from oprack import errors
+from oprack.pack import decode_text
 
 FORMAT = 1
 ANY = "any"  # In place of a combination of types.
@@ -90,7 +91,7 @@ def format_selection(selection: Selection, folder: Path) -> str:
 
 def read_selection(path: Path) -> Selection:
     try:
-        return _parse(tomllib.loads(path.read_text("utf-8")), path.resolve().parent)
+        return _parse(tomllib.loads(decode_text(path.read_bytes())), path.resolve().parent)
     except OSError as error:
         raise errors.NotFoundError(f"cannot read the selection {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:

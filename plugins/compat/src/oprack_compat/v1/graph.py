@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Container, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NoReturn
 
-from oprack import DType, Tensor, TensorShape, convert_to_tensor, errors, raw_ops
+import oprack
+from oprack import DType, Tensor, TensorShape, as_dtype, errors, raw_ops
 from oprack.pack import export, provide, provided
+from oprack.pack.api import public
 from oprack.pack.process import ScopeVar
-from oprack_compat._naming import public
 
 _scoped: ScopeVar[Graph | None] = ScopeVar("graph", None)
+default_session: ScopeVar[Any] = ScopeVar("session", None)
 
 
 @provide("fallback", "compat.v1.GraphDef")
@@ -30,21 +33,96 @@ class Graph:
         self._reader = provided("format", "graph_def")(graph_def_class()())  # An import replaces it.
         self._operations: dict[str, Operation] = {}
         self._mapped: dict[str, Tensor] = {}  # The constants of input maps, which every run is fed.
+        self._collections: dict[str, list[Any]] = {}
+        self._is_final = False
+        self.seed: int | None = None
+
+    building_function = False  # `function` traces into graphs of another kind.
+
+    @property
+    def finalized(self) -> bool:
+        """Whether `finalize` has been called."""
+        return self._is_final
+
+    def finalize(self) -> None:
+        """Refuse any later import."""
+        self._is_final = True
+
+    @property
+    def version(self) -> int:
+        """A number that grows with each operation."""
+        return len(self._operations)
+
+    @property
+    def graph_def_versions(self) -> Any:
+        """The message that says which version of TensorFlow's format the imported nodes have."""
+        return self._reader.graph_def.versions
+
+    @property
+    def collections(self) -> list[str]:
+        """The names of the lists that `add_to_collection` has made."""
+        return list(self._collections)
+
+    def get_all_collection_keys(self) -> list[str]:
+        """Return the names of the collections."""
+        return self.collections
+
+    def get_collection_ref(self, name: str) -> list[Any]:
+        """Return the graph's own list of this name."""
+        return self._collections.setdefault(name, [])
+
+    def get_collection(self, name: str, scope: str | None = None) -> list[Any]:
+        """Return a copy of a collection, or those of its items whose names start with a match of `scope`."""
+        items = self._collections.get(name, [])
+        return [item for item in items if scope is None or re.match(scope, getattr(item, "name", ""))]
+
+    def add_to_collection(self, name: str, value: Any) -> None:
+        """Add any value to the list of this name."""
+        self.get_collection_ref(name).append(value)
+
+    def add_to_collections(self, names: str | Iterable[str], value: Any) -> None:
+        """Add a value once to each of these lists."""
+        for name in [names] if isinstance(names, str) else dict.fromkeys(names):
+            self.add_to_collection(name, value)
+
+    def clear_collection(self, name: str) -> None:
+        """Forget a collection."""
+        self._collections.pop(name, None)
+
+    def name_scope(self, name: str | None) -> Any:
+        """Return `oprack.name_scope(name)`. None clears the scope."""
+        return oprack.name_scope(name or "")
+
+    def get_name_scope(self) -> str:
+        """Return the names of the scopes around the caller."""
+        return str(oprack.get_current_name_scope())
+
+    def device(self, device_name_or_function: str | None) -> Any:
+        """Return `oprack.device(name)`. Imported nodes ignore it."""
+        return oprack.device(device_name_or_function)
+
+    def control_dependencies(self, control_inputs: Any) -> Any:
+        """Return `oprack.control_dependencies(control_inputs)`."""
+        return oprack.control_dependencies(control_inputs)
 
     @contextmanager
     def as_default(self) -> Iterator[Graph]:
+        """Make this the graph that imports go to, inside a `with` block."""
         with _scoped.scoped(self):
             yield self
 
     def as_graph_def(self) -> Any:
+        """Return a copy of the GraphDef with all that was imported."""
         copy = graph_def_class()()
         copy.CopyFrom(self._reader.graph_def)
         return copy
 
     def get_operations(self) -> list[Operation]:
+        """Return the operations, in the order of their import."""
         return list(self._operations.values())
 
     def get_operation_by_name(self, name: str) -> Operation:
+        """Return the operation of this name, or raise `KeyError`."""
         if ":" in name:
             raise ValueError(f"{name!r} names a tensor; the name of an operation has no colon")
         if name not in self._operations:
@@ -53,6 +131,7 @@ class Graph:
         return self._operations[name]
 
     def get_tensor_by_name(self, name: str) -> GraphTensor:
+        """Return the tensor with a name such as "scores:0", or raise `KeyError`."""
         node, _, position = name.partition(":")
         if not position.isdecimal():
             raise ValueError(f"{name!r} is not the name of a tensor, such as '{node}:0'")
@@ -62,6 +141,7 @@ class Graph:
         return outputs[int(position)]
 
     def as_graph_element(self, obj: str | GraphTensor | Operation) -> GraphTensor | Operation:
+        """Return the tensor or operation that a name stands for, or check that one is this graph's."""
         if isinstance(obj, str):
             return self.get_tensor_by_name(obj) if ":" in obj else self.get_operation_by_name(obj)
         if not isinstance(obj, GraphTensor | Operation):
@@ -71,17 +151,41 @@ class Graph:
         return obj
 
 
+@export("Operation")
 class Operation:
-    def __init__(self, graph: Graph, name: str, type: str, inputs: Sequence[str]) -> None:
-        self.graph, self.name, self.type = graph, name, type
-        self._inputs = [_tensor_name(input) for input in inputs if not input.startswith("^")]
+    """A node of an imported graph. `type` is the name of its op."""
+
+    def __init__(self, graph: Graph, node_def: Any) -> None:
+        self.graph, self.node_def = graph, node_def
+        self.name, self.type, self.device = node_def.name, node_def.op, node_def.device
 
     @property
     def inputs(self) -> tuple[GraphTensor, ...]:
-        return tuple(map(self.graph.get_tensor_by_name, self._inputs))
+        """The tensors that it takes."""
+        names = [tensor_name(name) for name in self.node_def.input if not name.startswith("^")]
+        return tuple(map(self.graph.get_tensor_by_name, names))
+
+    @property
+    def control_inputs(self) -> list[Operation]:
+        """The operations that have to run before it, although it takes nothing from them."""
+        return [self.graph.get_operation_by_name(name[1:]) for name in self.node_def.input if name.startswith("^")]
+
+    def get_attr(self, name: str) -> Any:
+        """Return the value of an attr that the node has. Shapes, tensors and functions come as messages."""
+        if name not in self.node_def.attr:
+            raise ValueError(f"the operation {self.name!r} has no attr {name!r}")
+        attr = self.node_def.attr[name]
+        if (kind := attr.WhichOneof("value")) not in (None, "list"):
+            return as_dtype(attr.type) if kind == "type" else getattr(attr, kind)
+        return [as_dtype(x) if field.name == "type" else x for field, items in attr.list.ListFields() for x in items]
+
+    def run(self, feed_dict: Mapping[Any, Any] | None = None, session: Any = None) -> None:
+        """Run it in a session, by default that of the enclosing `with` block."""
+        _session(session).run(self, feed_dict)
 
     @cached_property
     def outputs(self) -> list[GraphTensor]:
+        """The tensors that it makes."""
         reader, outputs = self.graph._reader, []
         # Without an op's definition, only its first output is known to be there.
         for position in itertools.count() if hasattr(raw_ops, self.type) else range(reader.has_output(self.name)):
@@ -92,6 +196,7 @@ class Operation:
         return outputs
 
     def values(self) -> tuple[GraphTensor, ...]:
+        """Return the outputs as a tuple."""
         return tuple(self.outputs)
 
     def __repr__(self) -> str:
@@ -109,6 +214,10 @@ class GraphTensor:
     def get_shape(self) -> TensorShape:
         return self.shape
 
+    def eval(self, feed_dict: Mapping[Any, Any] | None = None, session: Any = None) -> Any:
+        """Return its value in a session, by default that of the enclosing `with` block."""
+        return _session(session).run(self, feed_dict)
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         raise TypeError(
             f"no op can be added to an imported graph: fetch {self.name!r} with `Session.run`, and use that"
@@ -118,11 +227,18 @@ class GraphTensor:
         return f"<oprack.Tensor {self.name!r} shape={self.shape} dtype={self.dtype}>"
 
 
+def _session(given: Any) -> Any:
+    if (session := given or default_session.get()) is None:
+        raise ValueError("there is no default session: pass one, or use `with Session():`")
+    return session
+
+
 _defaults: list[Graph] = []
 
 
 @public("compat.v1")
 def get_default_graph() -> Graph:
+    """Return the graph of the enclosing `as_default` or `Session` block, or else the global one."""
     if not _defaults:
         reset_default_graph()
     return _scoped.get() or _defaults[0]
@@ -130,74 +246,9 @@ def get_default_graph() -> Graph:
 
 @public("compat.v1")
 def reset_default_graph() -> None:
+    """Replace the global graph with an empty one."""
     _defaults[:] = [Graph()]
 
 
-@public("", "graph_util")
-def import_graph_def(
-    graph_def: Any,
-    input_map: Mapping[str, Any] | None = None,
-    return_elements: Sequence[str] | None = None,
-    name: str | None = None,
-) -> list[GraphTensor | Operation] | None:
-    """Add a GraphDef's nodes to the default graph, with `name`, or "import", before their own names."""
-    if not hasattr(graph_def, "node"):
-        raise TypeError(f"import_graph_def needs a GraphDef, not {type(graph_def).__name__}")
-    graph = get_default_graph()
-    names = _new_names(graph, [node.name for node in graph_def.node], "import" if name is None else name.rstrip("/"))
-
-    def renamed(text: str) -> str:
-        node = text.removeprefix("^").partition(":")[0]
-        if node not in names:
-            raise ValueError(f"import_graph_def: the GraphDef has no node named {node!r}")
-        return text.replace(node, names[node], 1)
-
-    wanted = None if return_elements is None else [*map(renamed, return_elements)]
-    mapped = {_tensor_name(renamed(key)): value for key, value in (input_map or {}).items()}
-    links = {key: graph.as_graph_element(x).name for key, x in mapped.items() if isinstance(x, GraphTensor)}
-    constants = {key: convert_to_tensor(x) for key, x in mapped.items() if key not in links}
-
-    merged = graph.as_graph_def()
-    merged.MergeFromString(graph_def.SerializeToString())  # So TensorFlow's own message class will do too.
-    added = merged.node[len(graph._operations) :]
-    for node in added:
-        node.name = names[node.name]
-        node.input[:] = [links.get(_tensor_name(input), input) for input in map(renamed, node.input)]
-        if "frame_name" in node.attr and graph._operations:  # Loops of different imports must stay apart.
-            node.attr["frame_name"].s += b"_%d" % len(graph._operations)
-    _drop_repeated_functions(merged.library.function)
-
-    graph._reader = type(graph._reader)(merged)
-    graph._operations |= {node.name: Operation(graph, node.name, node.op, node.input) for node in added}
-    graph._mapped |= constants
-    return None if wanted is None else [*map(graph.as_graph_element, wanted)]
-
-
-def _tensor_name(text: str) -> str:
+def tensor_name(text: str) -> str:
     return text if ":" in text else f"{text}:0"
-
-
-def _unused(name: str, *taken: Container[str]) -> str:
-    candidates = (f"{name}_{n}" if n else name for n in itertools.count())
-    return next(candidate for candidate in candidates if not any(candidate in names for names in taken))
-
-
-def _new_names(graph: Graph, nodes: Sequence[str], prefix: str) -> dict[str, str]:
-    """Give each node a name that the graph does not have yet."""
-    if prefix:
-        prefix = _unused(prefix, {name[: f"{name}/".find("/", len(prefix))] for name in graph._operations})
-        return {node: f"{prefix}/{node}" for node in nodes}
-    own = set(nodes)
-    return {node: _unused(node, graph._operations, own) if node in graph._operations else node for node in nodes}
-
-
-def _drop_repeated_functions(functions: Any) -> None:
-    seen: dict[str, Any] = {}
-    for position, function in reversed(list(enumerate(functions))):
-        name = function.signature.name
-        if name in seen:
-            if seen[name] != function:
-                raise ValueError(f"import_graph_def: the graph has a different function named {name!r} already")
-            del functions[position]
-        else:
-            seen[name] = function

@@ -8,8 +8,7 @@ from typing import Any
 import oprack
 from oprack import Tensor, raw_ops
 from oprack.pack import export, provide
-from oprack_compat._naming import forward, public
-from oprack_compat._tensors import Like, Name
+from oprack.pack.api import Like, Name, public
 
 _MOVED = {
     "read_file": "io.read_file",
@@ -35,8 +34,25 @@ def unchanged(name: str) -> Any:
 for _name in _MOVED:
     provide("fallback", f"compat.v1.{_name}")(unchanged)
 
-for _op, _name in {"ResizeBilinear": "resize_bilinear", "ResizeNearestNeighbor": "resize_nearest_neighbor"}.items():
-    forward(_op, f"{_name}(images, size, align_corners=False, *, half_pixel_centers=False)", "compat.v1.image")
+
+@public("compat.v1.image")
+def resize_bilinear(
+    images: Like, size: Like, align_corners: bool = False, *, half_pixel_centers: bool = False, name: Name = None
+) -> Tensor:
+    """Resize a batch of images by linear interpolation. By default, pixels are placed by their top left corners."""
+    return raw_ops.ResizeBilinear(
+        images=images, size=size, align_corners=align_corners, half_pixel_centers=half_pixel_centers
+    )
+
+
+@public("compat.v1.image")
+def resize_nearest_neighbor(
+    images: Like, size: Like, align_corners: bool = False, *, half_pixel_centers: bool = False, name: Name = None
+) -> Tensor:
+    """Resize a batch of images by taking the nearest pixel. By default, pixels are placed by their top left corners."""
+    return raw_ops.ResizeNearestNeighbor(
+        images=images, size=size, align_corners=align_corners, half_pixel_centers=half_pixel_centers
+    )
 
 
 @public("compat.v1")
@@ -72,11 +88,13 @@ class ConfigProto(SimpleNamespace):
 
 @public()
 def get_logger() -> logging.Logger:
+    """Return the logger through which oprack gives its warnings."""
     return logging.getLogger("oprack")
 
 
 @public("compat.v1.logging")
 def set_verbosity(v: int | str) -> None:
+    """Set the level of oprack's logger."""
     get_logger().setLevel(v)
 
 

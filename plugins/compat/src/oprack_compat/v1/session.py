@@ -8,8 +8,9 @@ import numpy as np
 
 from oprack import Tensor, string
 from oprack.pack import export
-from oprack.pack.runtime import BaseVariable, flatten, unflatten
-from oprack_compat.v1.graph import Graph, GraphTensor, get_default_graph
+from oprack.pack.runtime import BaseVariable
+from oprack.pack.structure import flatten
+from oprack_compat.v1.graph import Graph, GraphTensor, default_session, get_default_graph
 
 
 @export("compat.v1.Session")
@@ -34,7 +35,8 @@ class Session:
         """Return arrays in the structure of `fetches`, which may hold eager tensors too. An operation gives None."""
         if self._closed:
             raise RuntimeError("the Session has been closed")
-        wanted = [x if _is_eager(x) else self.graph.as_graph_element(x) for x in flatten(fetches)]
+        leaves, treedef = flatten(fetches)
+        wanted = [x if _is_eager(x) else self.graph.as_graph_element(x) for x in leaves]
         names = [x.name if isinstance(x, GraphTensor) else f"^{x.name}" for x in wanted if not _is_eager(x)]
         feeds = self.graph._mapped | dict(self._feed(key, value) for key, value in (feed_dict or {}).items())
         reader, runner = self.graph._reader, self._runner
@@ -42,7 +44,7 @@ class Session:
             runner = self._runner = type(reader)(reader.graph_def)
         fetched = iter(runner.run(names, feeds) if names else ())
         results: list[Any] = [x if _is_eager(x) else next(fetched) for x in wanted]
-        return unflatten(fetches, [None if result is None else result.numpy() for result in results])
+        return treedef.unflatten([None if result is None else result.numpy() for result in results])
 
     def _feed(self, key: Any, value: Any) -> tuple[str, Any]:
         tensor = self.graph.as_graph_element(key)
@@ -56,6 +58,7 @@ class Session:
 
     def __enter__(self) -> Self:
         self._scopes.enter_context(self.graph.as_default())
+        self._scopes.enter_context(default_session.scoped(self))
         return self
 
     def __exit__(self, *error: object) -> None:

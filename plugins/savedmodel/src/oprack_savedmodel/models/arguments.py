@@ -1,13 +1,15 @@
 """Turns what a caller passes into the tensors that a model takes."""
 
+import reprlib
 from typing import Any
 
 import numpy as np
 
 import oprack
 from oprack import DType, Tensor, TensorSpec, TypeSpec, errors
+from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import BaseVariable
-from oprack.pack.structure import is_composite
+from oprack.pack.structure import format_path, is_composite, leaves_with_paths
 
 
 class ArgumentError(errors.InvalidArgumentError, TypeError, ValueError):
@@ -29,7 +31,30 @@ def as_input(value: Any, dtype: DType | None, name: str) -> Tensor:
             value = _cast(np.asarray(value), dtype)
         return oprack.convert_to_tensor(value, dtype)
     except (errors.InvalidArgumentError, TypeError, ValueError) as error:
-        raise ArgumentError(f"the input {name!r} must be {dtype or 'a tensor'}: {error}") from None
+        raise_if_signal(error)
+        culprit = _culprit(value, dtype) if dtype and isinstance(value, list | tuple) else None
+        cause = f"{name}{format_path(culprit[0])} is {reprlib.repr(culprit[1])}" if culprit else error
+        raise ArgumentError(f"the input {name!r} must be {dtype or 'a tensor'}: {cause}") from None
+
+
+def _culprit(value: Any, dtype: DType) -> tuple[Any, Any] | None:
+    """Find by bisection the first element that the type cannot hold, and its path."""
+
+    def converts(part: list[tuple[Any, Any]]) -> bool:
+        try:
+            oprack.convert_to_tensor([leaf for _, leaf in part], dtype)
+        except (errors.InvalidArgumentError, TypeError, ValueError):
+            return False
+        return True
+
+    try:
+        found = leaves_with_paths(value, is_leaf=lambda item: not isinstance(item, list | tuple))
+    except RecursionError:
+        return None
+    while len(found) > 1:
+        half = len(found) // 2
+        found = found[half:] if converts(found[:half]) else found[:half]
+    return None if converts(found) else found[0]
 
 
 def _cast(array: Any, dtype: DType) -> Any:
