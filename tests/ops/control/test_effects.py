@@ -145,3 +145,8 @@ def test_a_critical_section_lets_one_thread_in_and_is_left_on_an_error(wrap):
         assert sorted(map(int, pool.map(increment, [oprack.constant(99)] * 20))) == list(range(1, 21))
     with pytest.raises(ValueError, match="inside itself"):
         section.execute(lambda: section.execute(int))
+
+
+def test_a_traced_composite_is_printed_by_its_parts(capsys):
+    oprack.function(lambda rows: oprack.print("rows:", rows))(oprack.ragged.constant([[1], [2, 3]]))
+    assert capsys.readouterr().err == "rows: RaggedTensor([1 2 3], [0 1 3])\n"

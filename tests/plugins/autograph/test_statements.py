@@ -280,6 +280,20 @@ def test_code_that_needs_no_conversion_gives_the_same_graph():
         assert ops_of(tf.function(f), spec) == ops_of(tf.function(f, autograph=False), spec)
 
 
+def test_a_long_loop_that_needs_python_is_unrolled():
+    factors = [1, 2, -1] * 200
+
+    @tf.function
+    def f(xs):
+        total, position = 0, 0
+        for x in xs:
+            total += x * factors[position]
+            position += 1  # noqa: SIM113
+        return total
+
+    assert int(f(tf.ones(600, tf.int32))) == 400
+
+
 def test_a_long_loop_is_one_node():
     @tf.function
     def f(x):

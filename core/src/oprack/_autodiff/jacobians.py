@@ -28,9 +28,9 @@ def jacobians(pull_back: PullBack, target: Any, sources: Sequence[Any], batch_di
         stacks = _in_a_loop(pull_back, convert(target), sources, batch_dims)
     else:
         rows = [pull_back(_seed(target, shape, index)) for index in np.ndindex(shape)]
-        columns = list(zip(*rows)) or [[None]] * len(sources)
+        columns = list(zip(*rows)) or [(None,)] * len(sources)
         stacks = [None if column[0] is None else _ops.stack(column, batch_dims) for column in columns]
-    results = []
+    results: list[Tensor | None] = []
     for stack, source in zip(stacks, sources):
         static = target.shape.concatenate(source.shape[batch_dims:])
         if stack is None and not fills and static.num_elements() != 0:
@@ -54,7 +54,7 @@ def _ints(sizes: Any) -> Any:
     return sizes if isinstance(sizes, Tensor) else convert(list(sizes), int32)
 
 
-def _seed(target: Any, shape: Sequence[int], index: Sequence[int]) -> Tensor:
+def _seed(target: Any, shape: Sequence[int], index: tuple[Any, ...]) -> Tensor:
     is_known = target.shape.is_fully_defined()
     seed = np.zeros(target.shape if is_known else shape, target.dtype.numpy)
     seed[(..., *index)] = 1

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 import oprack
 from oprack import DType, Tensor, errors, raw_ops
 from oprack.pack import Array, Checked, Trait, box, define, export, require, structure, together
@@ -183,6 +185,10 @@ def numpy_function(
     func: Any = None, inp: Any = None, Tout: Any = None, stateful: bool = True, name: str | None = None
 ) -> Any:
     """Like `py_function`, but `func` takes and returns NumPy arrays, and no gradient flows through it."""
-    return call_or_decorate(
-        lambda function, inputs, dtypes: raw_ops.PyFunc(input=inputs, token=function, Tout=dtypes), func, inp, Tout
-    )
+
+    def run(function: Function, inputs: list[Any], dtypes: list[DType]) -> list[Tensor]:
+        if not is_tracing():  # No graph has fixed a type for them, so Python's floats keep their precision.
+            inputs = [np.array(x) if type(x) is float else x for x in inputs]
+        return raw_ops.PyFunc(input=inputs, token=function, Tout=dtypes)
+
+    return call_or_decorate(run, func, inp, Tout)

@@ -40,7 +40,7 @@ def converted(function: Any) -> Any:
     """Return a callable that acts alike and stages its control flow, or else the callable itself."""
     kind = type(function)
     if kind is FunctionType:
-        return _converted_function(function, _RECURSIVE)
+        return _converted_function(function)
     if kind is MethodType:
         inner = converted(function.__func__)
         return function if inner is function.__func__ else MethodType(inner, function.__self__)
@@ -65,7 +65,7 @@ def _callee(function: Any) -> Any:
     return overloads.OVERLOADS.get(id(function)) or converted(function)
 
 
-def _converted_function(function: FunctionType, runtime: CellType) -> FunctionType:
+def _converted_function(function: FunctionType) -> FunctionType:
     code = function.__code__
     if PREFIX in code.co_freevars or _is_library(function.__globals__.get("__name__"), code.co_filename):
         return function
@@ -73,14 +73,14 @@ def _converted_function(function: FunctionType, runtime: CellType) -> FunctionTy
     if code not in cache:
         try:
             cache[code] = _convert(function)
-        except NoSourceError as error:
+        except (NoSourceError, RecursionError) as error:  # Hundreds of early returns nest too deeply.
             cache[code] = None
             message = f"{function.__qualname__} runs without AutoGraph: {error}"
             log.info(message)
-            if isinstance(error, StaleSourceError):
+            if isinstance(error, StaleSourceError | RecursionError):
                 warnings.warn(message, stacklevel=4)
     new = cache[code]
-    return function if new is None else _bind(new, function, runtime)
+    return function if new is None else _bind(new, function, _RECURSIVE)
 
 
 @lru_cache(maxsize=4096)

@@ -68,8 +68,8 @@ def _parse(text: str, flags: int) -> tuple[ast.Module, CodeType]:
         return ast.parse(text), compile(text, "", "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
 
 
-def _first_line(node: ast.AST) -> int:
-    return min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])  # type: ignore[attr-defined]
+def _first_line(node: ast.stmt | ast.expr) -> int:
+    return min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
 
 
 def _definitions(parent: ast.AST, line: int, class_name: str | None) -> Iterator[Definition]:

@@ -4,8 +4,9 @@ import sys
 from typing import Any
 
 from oprack import Tensor, raw_ops, string
+from oprack.pack import VALUES, structure
 from oprack.pack.api import Name, public
-from oprack.pack.runtime import BaseVariable, map_leaves, unwrapped
+from oprack.pack.runtime import BaseVariable, SymbolicTensor, map_leaves, unwrapped
 
 _PLACEHOLDER = "\ue000"  # A character for private use, which no text is likely to hold.
 
@@ -15,6 +16,13 @@ class _Hole(int):
 
     def __repr__(self) -> str:
         return f"{_PLACEHOLDER}{int(self)}{_PLACEHOLDER}"
+
+
+class _Parts(list[Any]):
+    """A traced composite tensor: the name of its type, and then its tensors."""
+
+    def __repr__(self) -> str:
+        return f"{self[0]}({', '.join(map(repr, self[1:]))})"
 
 
 @public()
@@ -30,6 +38,9 @@ def print_(
     tensors: list[Any] = []
 
     def hide(leaf: Any) -> Any:
+        parts = structure.leaves(leaf, expand_composites=True) if structure.is_composite(leaf) else []
+        if any(isinstance(part, SymbolicTensor) and part.dtype in VALUES for part in parts):
+            return _Parts([type(leaf).__name__, *map(hide, parts)])
         if not isinstance(leaf := unwrapped(leaf), Tensor | BaseVariable):
             return leaf
         tensors.append(leaf)

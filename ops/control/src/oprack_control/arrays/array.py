@@ -103,8 +103,8 @@ class TensorArray(Trackable):
     def concat(self, name: Name = None) -> Tensor:
         """Return all elements, joined along their first axis."""
         shape = TensorShape([None]).concatenate(self._element_shape[1:])
-        arguments = self._source() | {"element_shape": self._sizes(), "leading_dims": np.zeros(0, np.int64)}
-        return with_shape(raw_ops.TensorListConcatV2(**arguments)[0], None if shape.rank is None else shape)
+        joined, _ = raw_ops.TensorListConcatV2(leading_dims=np.zeros(0, np.int64), **self._source())
+        return with_shape(joined, None if shape.rank is None else shape)
 
     def write(self, index: Like, value: Like, name: Name = None) -> TensorArray:
         """Set one element."""

@@ -114,23 +114,26 @@ def over_range(start: Any, limit: Any, step: Any) -> Indexed:
     return Indexed(-((start - limit) // step), lambda index: start + index * step)
 
 
+def _protocol_of(value: Any) -> object:
+    return _protocol_of_class(type(value))  # type: ignore[arg-type]
+
+
 @lru_cache(maxsize=256)
-def protocol_of(kind: type) -> type | None:
+def _protocol_of_class(kind: type) -> object:
     """Ask the class for the members, which runs none of an instance's properties."""
     return next((each for each in (ElementIterator, ElementSource, Rows) if isinstance(kind, each)), None)
 
 
 def has_elements(value: Any) -> bool:
     """Say whether a value is a dataset or its iterator."""
-    return protocol_of(type(value)) in (ElementIterator, ElementSource)  # type: ignore[arg-type]
+    return _protocol_of(value) in (ElementIterator, ElementSource)
 
 
 def is_open_ended(value: Any) -> bool:
     """Say whether Python could not iterate over a value while tracing."""
     if isinstance(value, Tensor) or staging.is_variable(value):
         return value.shape.rank != 0 and value.shape[0] is None
-    kind: Any = type(value)
-    return isinstance(value, Cursor) or has_elements(value) or (protocol_of(kind) is Rows and value.shape[0] is None)
+    return isinstance(value, Cursor) or has_elements(value) or (_protocol_of(value) is Rows and value.shape[0] is None)
 
 
 def cursor_of(value: Any) -> Cursor | None:
@@ -140,10 +143,10 @@ def cursor_of(value: Any) -> Cursor | None:
     if isinstance(value, Tensor) or staging.is_variable(value):
         tensor = oprack.convert_to_tensor(value)
         return None if tensor.shape.rank == 0 else Indexed(size_along(tensor, 0), tensor.__getitem__)
-    protocol = protocol_of(type(value))  # type: ignore[arg-type]
+    protocol = _protocol_of(value)
     if protocol is Rows:
         return Indexed(value.nrows() if value.shape[0] is None else value.shape[0], value.__getitem__)
-    return protocol and _Fetching(value if protocol is ElementIterator else iter(value))
+    return None if protocol is None else _Fetching(value if protocol is ElementIterator else iter(value))
 
 
 def elements(cursor: Cursor, count: int) -> Iterator[Any]:

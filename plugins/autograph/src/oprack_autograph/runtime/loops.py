@@ -12,6 +12,7 @@ from typing import Any
 import oprack
 from oprack import Tensor, raw_ops
 from oprack.pack import staging
+from oprack.pack.process import raise_if_signal
 from oprack.pack.staging import UNUSED, Values
 from oprack_autograph.runtime.branches import Block, if_, nothing, stage_if, truth
 from oprack_autograph.runtime.cursors import Cursor, Indexed, cursor_of, elements
@@ -55,9 +56,11 @@ def for_(iterable: Any, body: FunctionType, state: State, stops: Sequence[str], 
         stopped = loop.stopped()
         if stopped is True or cursor.length == 1:
             return
-        if first.needs_python() or (stopped is False and first.is_cheap_to_repeat(cursor.length)):
-            return loop.unroll(elements(cursor, cursor.length - 1), body)
-    loop.stage_over(cursor, body)
+        must_unroll = first.needs_python() or (stopped is False and first.is_cheap_to_repeat(cursor.length))
+        if must_unroll or not loop.try_to_stage_over(cursor, body):
+            loop.unroll(elements(cursor, cursor.length - 1), body)
+    else:
+        loop.stage_over(cursor, body)
 
 
 class _Loop:
@@ -98,6 +101,21 @@ class _Loop:
             self.copies += bool(self.copies)
             if (stopped := self.stopped()) is True:
                 break
+
+    def try_to_stage_over(self, cursor: Cursor, body: FunctionType) -> bool:
+        """Stage the rest, or change nothing if the body needs Python's values, such as a counter to index a list."""
+        state, copies = self._state, self.copies
+        carried, before = state.carried.copy(), state.save() | {slot: slot.get() for slot in cursor.slots}
+        try:
+            self.stage_over(cursor, body)
+        except (TypeError, ValueError) as error:
+            raise_if_signal(error)
+            if self.copies != copies:  # Another iteration is in the graph already.
+                raise
+            state.carried = carried
+            state.restore(before)
+            return False  # If the fault is another, the next iteration raises it again.
+        return True
 
     def stage_over(self, cursor: Cursor, body: FunctionType) -> None:
         self._state.carried += cursor.slots

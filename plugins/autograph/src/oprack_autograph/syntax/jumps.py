@@ -11,7 +11,7 @@ from itertools import count
 from typing import NamedTuple
 
 from oprack_autograph.syntax.build import FLAG_PREFIX, RESULT, RETURNED, assign, at, load, member
-from oprack_autograph.syntax.names import blocks_of, in_scope, stops_of
+from oprack_autograph.syntax.names import blocks_of, statements_in, stops_of
 
 _CONTROL = (ast.If, ast.For, ast.While)
 
@@ -22,7 +22,7 @@ class _Loop(NamedTuple):
 
 
 def without_jumps(body: list[ast.stmt]) -> list[ast.stmt]:
-    controlled = in_scope(node for node in in_scope(body) if isinstance(node, _CONTROL))
+    controlled = statements_in(node for node in statements_in(body) if isinstance(node, _CONTROL))
     lowering = _Lowering(lowers_return=any(isinstance(node, ast.Return) for node in controlled))
     if not lowering.lowers_return:
         return lowering.block(body, None)[0]
@@ -34,8 +34,8 @@ def without_jumps(body: list[ast.stmt]) -> list[ast.stmt]:
 
 def has_jump_in_finally(body: Sequence[ast.stmt]) -> bool:
     """Such a jump drops an exception, which a flag would not."""
-    final = [each for node in in_scope(body) if isinstance(node, ast.Try | ast.TryStar) for each in node.finalbody]
-    return any(isinstance(node, ast.Return) for node in in_scope(final)) or _leaves_loop(final)
+    final = [each for node in statements_in(body) if isinstance(node, ast.Try | ast.TryStar) for each in node.finalbody]
+    return any(isinstance(node, ast.Return) for node in statements_in(final)) or _leaves_loop(final)
 
 
 def _leaves_loop(block: Sequence[ast.stmt], kinds: tuple[type, ...] = (ast.Break, ast.Continue)) -> bool:

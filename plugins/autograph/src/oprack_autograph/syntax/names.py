@@ -3,46 +3,62 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_CLOSED = frozenset([*FUNCTIONS, ast.ClassDef, ast.Name, ast.Constant])
+_NAMED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.ExceptHandler, ast.MatchAs, ast.MatchStar)
 _STOPS = "stops"  # The attribute of a loop's node that lists the flags that end it.
 
 
-def in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """Yield the nodes and all below them, except what is inside another function or class."""
-    pending = list(nodes)
-    while pending:
-        yield (node := pending.pop())
-        if isinstance(node, ast.comprehension):
-            pending += [node.iter, *node.ifs]
-        elif not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
-            pending += ast.iter_child_nodes(node)
+def _children(node: ast.AST) -> list[ast.AST]:
+    """Like `ast.iter_child_nodes`, in a third of the time, and without operators and contexts."""
+    found: list[ast.AST] = []
+    for field in node._fields:
+        value = getattr(node, field, None)
+        if type(value) is list:
+            found += [item for item in value if isinstance(item, ast.AST)]
+        elif isinstance(value, ast.AST) and value._fields:
+            found.append(value)
+    return found
+
+
+def in_scope(nodes: Iterable[ast.AST]) -> list[ast.AST]:
+    """Return the nodes and all below them, except what is inside another function or class."""
+    found = list(nodes)
+    for node in found:
+        if type(node) is ast.comprehension:
+            found += [node.iter, *node.ifs]
+        elif type(node) not in _CLOSED:
+            found += _children(node)
+    return found
+
+
+def statements_in(block: Iterable[ast.AST]) -> list[ast.stmt]:
+    """Return the statements among `in_scope(block)`."""
+    found = [node for node in block if isinstance(node, ast.stmt)]
+    for node in found:
+        found += [inner for each in blocks_of(node) for inner in each]
+    return found
 
 
 def assigned(nodes: Iterable[ast.AST]) -> set[str]:
     names: set[str | None] = set()
     for node in in_scope(nodes):
-        match node:
-            case ast.Name(id=name, ctx=ast.Store() | ast.Del()) | ast.MatchMapping(rest=name):
-                names.add(name)
-            case ast.alias():
-                names.add(node.asname or node.name.partition(".")[0])
-            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
-                names.add(node.name)
-            case ast.ExceptHandler() | ast.MatchAs() | ast.MatchStar():
-                names.add(node.name)
+        if type(node) is ast.Name:
+            names.add(None if type(node.ctx) is ast.Load else node.id)
+        elif isinstance(node, _NAMED):
+            names.add(node.name)
+        elif type(node) is ast.alias:
+            names.add(node.asname or node.name.partition(".")[0])
+        elif type(node) is ast.MatchMapping:
+            names.add(node.rest)
     return {name for name in names if name}
 
 
 def declared(body: Sequence[ast.AST], kind: type[ast.Global] | type[ast.Nonlocal]) -> set[str]:
-    return {
-        name
-        for node in in_scope(body)
-        if isinstance(node, ast.Global | ast.Nonlocal) and type(node) is kind
-        for name in node.names
-    }
+    return {name for node in statements_in(body) if isinstance(node, kind) for name in node.names}
 
 
 def parameters_of(arguments: ast.arguments) -> list[str]:
@@ -62,9 +78,9 @@ def read(*nodes: ast.AST | None) -> set[str]:
             names |= (read(*body) - own) | read(node.args, *getattr(node, "decorator_list", ()))
         elif isinstance(node, _COMPREHENSIONS):
             own = assigned(each.target for each in node.generators)
-            names |= (read(*ast.iter_child_nodes(node)) - own) | read(node.generators[0].iter)
+            names |= (read(*_children(node)) - own) | read(node.generators[0].iter)
         else:
-            names |= read(*ast.iter_child_nodes(node))
+            names |= read(*_children(node))
             if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
                 names.add(node.target.id)
     return names
@@ -72,7 +88,7 @@ def read(*nodes: ast.AST | None) -> set[str]:
 
 def blocks_of(statement: ast.stmt) -> list[list[ast.stmt]]:
     """Return the lists of statements directly inside one, unless it starts a scope."""
-    if isinstance(statement, (*FUNCTIONS, ast.ClassDef)):
+    if type(statement) in _CLOSED or not {"body", "cases"}.intersection(statement._fields):
         return []
     parts = [statement, *getattr(statement, "handlers", ()), *getattr(statement, "cases", ())]
     fields = [getattr(part, field, None) for part in parts for field in ("body", "orelse", "finalbody")]

@@ -25,17 +25,18 @@ def convert_function(node: ast.AST, class_name: str | None, outer_guarded: froze
     """Rewrite a function in place, and those inside it."""
     assert isinstance(node, names.FUNCTIONS)
     body = node.body if isinstance(node.body, list) else [node.body]
-    inside = list(names.in_scope(body))
+    inside = names.in_scope(body)
     if any(map(_looks_at_its_frame, inside)) or any(map(_opts_out, getattr(node, "decorator_list", ()))):
         return
-    guarded = outer_guarded | names.assigned(each for each in inside if isinstance(each, _CONTROL))
-    first = next(iter(node.args.posonlyargs + node.args.args), None)
-    expressions = Expressions(guarded, first and first.arg, lambda inner: convert_function(inner, class_name, guarded))
+    outermost = [each for each in body if any(isinstance(inner, _CONTROL) for inner in names.statements_in([each]))]
+    guarded = outer_guarded | names.assigned(outermost)
+    first = next((parameter.arg for parameter in node.args.posonlyargs + node.args.args), None)
+    expressions = Expressions(guarded, first, lambda inner: convert_function(inner, class_name, guarded))
     if isinstance(node, ast.Lambda):
         node.body = expressions.visit(node.body)
         return
     suspends = isinstance(node, ast.AsyncFunctionDef) or any(isinstance(x, ast.Yield | ast.YieldFrom) for x in inside)
-    if suspends or not any(isinstance(each, _CONTROL) for each in inside) or has_jump_in_finally(node.body):
+    if suspends or not outermost or has_jump_in_finally(node.body):
         node.body = list(map(expressions.visit, node.body))
     else:
         node.body = _Statements(node, class_name, expressions).function_body()
@@ -65,7 +66,6 @@ class _Statements:
         self._expressions = expressions
         self._globals = names.declared(function.body, ast.Global)
         self._nonlocals = names.declared(function.body, ast.Nonlocal)
-        self._locals = names.assigned(function.body) - self._globals - self._nonlocals
         inner = [node for node in names.in_scope(function.body) if isinstance(node, names.FUNCTIONS)]
         self._closures = [(node.lineno, names.read(node)) for node in inner]
         self._numbers = count()
@@ -74,8 +74,9 @@ class _Statements:
         function = self._function
         start = 0 if ast.get_docstring(function, clean=False) is None else 1
         body = without_jumps(function.body[start:])
+        variables = sorted(names.assigned(body) - self._globals - self._nonlocals)
         # An annotation alone makes a variable local, as the inner functions' `nonlocal` needs, and gives it no value.
-        own = [ast.AnnAssign(ast.Name(name, ast.Store()), ast.Constant(0), None, 1) for name in sorted(self._locals)]
+        own = [ast.AnnAssign(ast.Name(name, ast.Store()), ast.Constant(0), None, 1) for name in variables]
         header = [at(function, node) for node in (*_declarations(self._globals, self._nonlocals), *own)]
         return [*function.body[:start], *header, *self._block(body, set(), set())]
 

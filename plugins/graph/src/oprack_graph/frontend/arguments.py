@@ -8,6 +8,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from oprack import Tensor, convert_to_tensor, errors
 from oprack.pack import structure
 from oprack.pack.runtime import array_of
@@ -104,6 +106,13 @@ def key_of(item: Any, tensors: list[Any]) -> Hashable:
         return item.dtype, array_of(item).shape
     if kind in _EXACT:
         return kind, item
+    # The usual containers are keyed without a `TreeDef`, which takes three times as long to make and to compare.
+    if kind is tuple or kind is list:
+        return kind, *[key_of(each, tensors) for each in item]
+    if kind is dict:
+        return kind, *[(key, key_of(item[key], tensors)) for key in structure.sorted_keys(item)]
+    if kind is np.ndarray:
+        return key_of(convert_to_tensor(item), tensors)
     if kind is not range and structure.is_nested(item):
         leaves, treedef = _flatten(item)
         return treedef, *[key_of(leaf, tensors) for leaf in leaves]

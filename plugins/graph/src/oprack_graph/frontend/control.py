@@ -143,8 +143,8 @@ def _merge(name: str, results: Sequence[_Result | None], outputs: Sequence[list[
             found = " and ".join(map(str, column))
             return _constant(Conflict(kind(f"{form.label(name, at)} must have the same types in each branch: {found}")))
         form.specs[at], parts = reconciled[0], iter(reconciled[1])
-        for tensors, result in zip(added, results):
-            tensors += fillers(reconciled[0]) if result is None else next(parts)
+        for tensors, own in zip(added, results):
+            tensors += fillers(reconciled[0]) if own is None else next(parts)
     for tensors, more in zip(outputs, added):
         tensors += more
     return form
