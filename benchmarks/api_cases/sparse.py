@@ -44,7 +44,7 @@ CASES = [
         lambda tf, s, t, d: [
             tf.nn.embedding_lookup_sparse(d, ids(tf, s), s, how, 2.0) for how in ("sum", "mean", "sqrtn")
         ],
-        lambda tf, s, t, d: tf.nn.safe_embedding_lookup_sparse(d, ids(tf, t), t),
+        lambda tf, s, t, d: tf.nn.safe_embedding_lookup_sparse(d, ids(tf, s), s.with_values(s.values - 0.5)),
         lambda tf, s, t, d: tf.nn.safe_embedding_lookup_sparse(d, ids(tf, tf.sparse.expand_dims(s, 0)), default_id=3),
     ),
     # The oracle has no gradient for these.

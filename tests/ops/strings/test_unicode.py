@@ -37,3 +37,9 @@ test_transcode = check_op(
     sample(input=BROKEN, input_encoding="UTF-8", output_encoding="UTF-8", replacement_char=92).gives(b"a\\b\x01"),
     sample(input=BROKEN, input_encoding="UTF-8", output_encoding="UTF-8", errors="strict").raises(Invalid, "strict"),
 )
+
+
+test_script = check_op(
+    "UnicodeScript",
+    sample(input=[[ord("a"), ord("1"), ord("я")], [ord("日"), 0xD800, -1]]).gives([[25, 0, 8], [17, 103, -1]]),
+)

@@ -78,7 +78,10 @@ def unpack_kernel(encoded: Array, metadata: bytes, Tcomponents: Sequence[DType])
     return list(value.components)
 
 
-@unpack.gradient("encoded")
-def unpack_gradient(grads: Sequence[Tensor], metadata: bytes, encoded_shape: Sequence[int]) -> Tensor:
-    packed = raw_ops.CompositeTensorVariantFromComponents(components=list(grads), metadata=metadata)
+@unpack.gradient("encoded", fill=False)
+def unpack_gradient(
+    grads: Sequence[Tensor | None], all_outputs: Sequence[Tensor], metadata: bytes, encoded_shape: Sequence[int]
+) -> Tensor:
+    filled = [raw_ops.ZerosLike(x=part) if grad is None else grad for grad, part in zip(grads, all_outputs)]
+    packed = raw_ops.CompositeTensorVariantFromComponents(components=filled, metadata=metadata)
     return raw_ops.Reshape(tensor=packed, shape=encoded_shape) if len(encoded_shape) else packed
