@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from oprack import Tensor, convert_to_tensor, raw_ops
-from oprack.pack.api import Like, known
+from oprack.pack.api import Like, known, with_shape
 
 _FORMATS = {1: ("NWC", "NCW", "NHWC", "NCHW"), 2: ("NHWC", "NCHW", "NCHW_VECT_C"), 3: ("NDHWC", "NCDHW")}
 
@@ -40,6 +40,8 @@ class Layout(NamedTuple):
         return raw_ops.ExpandDims(input=x, axis=self.first) if self.rank == 1 else convert_to_tensor(x)
 
     def lower(self, x: Tensor) -> Tensor:
+        if x.ndim is None:  # The op takes only the rank of its format, whatever was known of its input.
+            x = with_shape(x, [None] * (5 if self.data_format == "NCHW_VECT_C" else len(self.data_format)))
         return raw_ops.Squeeze(input=x, axis=[self.first]) if self.rank == 1 else x
 
     def _lifted(self, values: list[Any], filler: Any) -> list[Any]:

@@ -63,7 +63,7 @@ def conv_transpose(
 ) -> Tensor:
     """Spread each input over a window of a result of `output_shape`: the gradient of `convolution`'s input."""
     x, w = common(input, filters)
-    count = convert_to_tensor(output_shape).shape[0]
+    count = len(output_shape) if isinstance(output_shape, list | tuple) else convert_to_tensor(output_shape).shape[0]
     layout = Layout.of(spatial_rank(data_format, w, x) if count is None else count - 2, data_format)
     return _transpose(x, w, output_shape, strides, padding, layout, dilations)
 
