@@ -1,6 +1,9 @@
 import functools
 import importlib.util
 import logging
+import re
+import runpy
+from pathlib import Path
 
 import pytest
 
@@ -85,3 +88,9 @@ def test_a_file_that_was_edited_after_its_import_is_not_believed(tmp_path):
     with pytest.warns(UserWarning, match="has changed since it was imported"):
         assert int(tf.function(module.f)(ONE)) == 2
     assert int(tf.function(module.g)(ONE)) == 1
+
+
+def test_the_examples_in_the_docs(tmp_path):
+    page = (Path(__file__).parents[3] / "docs/control-flow.md").read_text()
+    (tmp_path / "examples.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)))
+    assert "powers" in runpy.run_path(str(tmp_path / "examples.py"))

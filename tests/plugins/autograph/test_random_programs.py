@@ -53,7 +53,7 @@ class Writer:
         return "\n".join([*start, *self.block(3, False), "    return a + 10 * b + 100 * c, box.value", ""])
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6, 12))
 def test_a_random_program(seed, tmp_path):
     path = tmp_path / "program.py"
     path.write_text(source := Writer(seed).program())

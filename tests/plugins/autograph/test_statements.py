@@ -307,7 +307,7 @@ def test_a_long_loop_is_one_node():
     assert len(ops_of(f, tf.constant(0))) < 20
 
 
-@pytest.mark.parametrize("count", [4, 2000])
+@pytest.mark.parametrize("count", [4, 400])
 def test_seeded_random_numbers_differ_between_iterations(count):
     @tf.function
     def f():

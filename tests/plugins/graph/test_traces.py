@@ -93,6 +93,13 @@ def test_a_variable_cannot_start_from_a_spec():
         tf.function(lambda x: tf.Variable(x) + 1).get_concrete_function(tf.TensorSpec([]))
 
 
+def test_a_variable_does_not_use_up_an_iterator():
+    iterator = iter(tf.data.Dataset.range(3))
+    with pytest.raises(ValueError, match="cannot run ahead"):
+        tf.function(lambda: tf.Variable(next(iterator)) + 1)()
+    assert int(next(iterator)) == 0
+
+
 def test_what_the_first_call_does_besides_making_variables_happens_once():
     made = []
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from oprack import Tensor
+from oprack import Tensor, resource
 from oprack.pack.process import ScopeVar
-from oprack.pack.runtime import Call, Interceptor, unobserved
-from oprack_graph.frontend.tensor import TracedTensor
-from oprack_graph.ir import Value
+from oprack.pack.runtime import Call, Interceptor, adopt, unobserved
+from oprack_graph.frontend.tensor import TracedTensor, variable_of
+from oprack_graph.ir import GraphFunction, Value
 
 
 @dataclass
@@ -51,6 +51,8 @@ class _Evaluator(Interceptor):
 def _evaluate(tensor: Tensor) -> Tensor:
     if not isinstance(tensor, TracedTensor):
         return tensor
+    if (constant := tensor.known_value()) is not None:
+        return adopt(constant, tensor.dtype)
     tracer = tensor.tracer
     known = {tracer.value_of(capture): capture for capture in tracer.captures}
     for call in _open_calls.get():
@@ -63,4 +65,18 @@ def _evaluate(tensor: Tensor) -> Tensor:
             f"a variable's initial_value depends on an input of {tracer.graph.name} that has no value yet: a loop "
             "variable, or an argument given as a spec; make the variable outside, or call the function first"
         )
-    return tracer.graph.function([tensor.value], needed, targets=[]).run([_evaluate(known[x]) for x in needed])[0]
+    lifted, inputs = tracer.graph.function([tensor.value], needed, targets=[]), [_evaluate(known[x]) for x in needed]
+    _require_repeatable(lifted, inputs)
+    return lifted.run(inputs)[0]
+
+
+def _require_repeatable(lifted: GraphFunction, inputs: Sequence[Tensor]) -> None:
+    """These nodes run again with the rest of their graph, so they must not use up anything, such as an iterator."""
+    given = dict(zip(lifted.inputs, inputs))
+    for node in lifted.nodes:
+        handles = [given.get(value, value.constant) for value in node.inputs if value.dtype is resource]
+        if node.has_effects and any(handle is None or variable_of(handle) is None for handle in handles):
+            raise ValueError(
+                f"a variable's initial_value depends on {node.op}, which cannot run ahead of its function; "
+                "make the variable outside, or from the static shape"
+            )

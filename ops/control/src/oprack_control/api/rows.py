@@ -8,8 +8,8 @@ from oprack import Tensor, TensorShape, raw_ops
 from oprack.pack import staging, structure
 from oprack.pack.api import Name, Size, public, size_along, with_shape
 from oprack.pack.structure import BatchableTypeSpec, TensorSpec, TypeSpec
-from oprack_control.arrays.array import TensorArray
-from oprack_control.flow import while_loop, without_gradient
+from oprack_control.api.control_flow import while_loop, without_gradient
+from oprack_control.api.tensor_array import TensorArray
 
 Function = Callable[..., Any]
 

@@ -1,0 +1,1 @@
+"""The Python functions and classes for control flow."""

@@ -1,1 +1,0 @@
-"""`TensorArray`, and the functions that loop over the rows of tensors with it."""
