@@ -1,5 +1,7 @@
 """XLA's slices, whose start is data and is moved as far as it takes for the block to fit."""
 
+from typing import Any
+
 from oprack import Tensor, raw_ops
 from oprack.pack import INDICES, VALUES, Array, Checked, Ints, Spec, define, require
 
@@ -13,9 +15,9 @@ def require_block(name: str, sizes: Ints, input: Spec) -> None:
     require(fits, f"{name}, {list(sizes)}, does not fit in an input of shape {list(input.shape)}")
 
 
-def block(input: Array, start: Array, sizes: Ints) -> tuple[slice, ...]:
+def block(input: Array, start: Array, sizes: Ints) -> tuple[Any, ...]:
     firsts = [min(max(first, 0), limit - size) for first, size, limit in zip(start.tolist(), sizes, input.shape)]
-    return tuple(slice(first, first + size) for first, size in zip(firsts, sizes))
+    return (*(slice(first, first + size) for first, size in zip(firsts, sizes)), ...)
 
 
 dynamic_slice = define(
@@ -36,7 +38,7 @@ def check_dynamic_slice(input: Spec, start_indices: Spec, size_indices: Array) -
 
 @dynamic_slice.kernel(widen=False)
 def dynamic_slice_kernel(input: Array, start_indices: Array, output_shape: Ints) -> Array:
-    return input[(*block(input, start_indices, output_shape), ...)]
+    return input[block(input, start_indices, output_shape)]
 
 
 @dynamic_slice.gradient("input")
@@ -62,7 +64,7 @@ def check_update_slice(input: Spec, update: Spec, indices: Spec) -> Ints:
 @update_slice.kernel(widen=False)
 def update_slice_kernel(input: Array, update: Array, indices: Array) -> Array:
     output = input.copy()
-    output[(*block(input, indices, update.shape), ...)] = update
+    output[block(input, indices, update.shape)] = update
     return output
 
 

@@ -23,7 +23,7 @@ class TensorArray:
     has_one_shape: bool
     items: dict[int, Array | None] = field(default_factory=dict)  # None: read and cleared.
     is_closed: bool = False
-    shapes: dict[int, Ints] = field(default_factory=dict)  # Of the elements written, which gradients need.
+    shapes: dict[int, tuple[int, ...]] = field(default_factory=dict)  # Of the elements written, which gradients need.
     gradients: dict[str, "TensorArray"] = field(default_factory=dict)  # TensorFlow 1's, by source.
 
     def write(self, indices: Ints, items: list[Array]) -> None:

@@ -51,7 +51,7 @@ def _saved(node: Node, state: State) -> dict[str, Tensor]:
 def encode(nodes: Sequence[Node]) -> bytes:
     def one(node: Node) -> bytes:
         variable: Any = node.value
-        own_name = variable.name.removesuffix(":0") if isinstance(variable, BaseVariable) else ""
+        own_name = variable.name.removesuffix(":0") if isinstance(node.value, BaseVariable) else ""
         children = [message_field(1, number_field(1, at), _text(2, name)) for name, at in node.children.items()]
         attributes = [
             message_field(2, _text(1, name), _text(2, own_name), _text(3, key))

@@ -56,7 +56,8 @@ class Reporting:
 @contextmanager
 def if_supported(*others: type[Exception]) -> Iterator[None]:
     """Ignore the failure of a step that not every filesystem has, or that is only a favour."""
+    ignored: tuple[type[Exception], ...] = (OSError, *others)
     try:
         yield
-    except (OSError, *others) as error:
+    except ignored as error:
         raise_if_signal(error)

@@ -93,7 +93,7 @@ class Restoration:
                 item = pair.item
                 for name, child in item._own_variables().items() if isinstance(item, Optimizer) else edges_of(item):
                     # A child that replaces one that was fully restored keeps the values that it is given.
-                    if name in saved and (name not in pair.names or saved[name] in self._waiting):
+                    if name is not None and name in saved and (name not in pair.names or saved[name] in self._waiting):
                         pair.names.add(name)
                         queue += self._pair(saved[name], child, item)
         return queue[len(pairs) :]
@@ -118,7 +118,7 @@ class Restoration:
         """Variables are checked first and assigned last. Other state checks itself, so a failure takes it back."""
         fitting = [pair for pair in pairs if self._fits(pair)]
         fresh = {id(pair.item): pair for pair in reversed(fitting) if id(pair.item) not in self.restored}
-        variables = [(p.item, self._value(p)) for p in fresh.values() if isinstance(p.item, BaseVariable)]
+        variables = [(p, self._value(p)) for p in fresh.values() if isinstance(p.item, BaseVariable)]
         with ExitStack() as undo:
             for pair in fresh.values():
                 if not isinstance(pair.item, BaseVariable) and (state := state_of(pair.item)):
@@ -130,8 +130,8 @@ class Restoration:
                     except errors.OpError as error:
                         raise type(error)(f"{self.prefix}: {self._name(pair.at)}: {error.message}") from None
             undo.pop_all()
-        for variable, value in variables:
-            variable.assign(value)
+        for pair, value in variables:
+            pair.item.assign(value)
         self.restored |= {key: pair.item for key, pair in fresh.items()}
         self._unused -= {pair.at for pair in fitting}
         for pair in self._optimizers:

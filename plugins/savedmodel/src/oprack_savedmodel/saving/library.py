@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import oprack
 from oprack import DType, Tensor, errors
 from oprack.pack import Trait
-from oprack.pack.runtime import Call, array_of
+from oprack.pack.runtime import Call, VariableState, array_of
 from oprack_graph.api import DEFERRED
 from oprack_graph.ir import GraphFunction, Node, Value
 from oprack_savedmodel.formats.schema import MESSAGES, Message
 from oprack_savedmodel.formats.values import stored_name
 from oprack_savedmodel.names import SaveOptions
-from oprack_savedmodel.saving.encoding import attr_fields
+from oprack_savedmodel.saving.encoding import attr_fields, shape_fields
 from oprack_savedmodel.saving.gradients import gradient_of
 from oprack_savedmodel.saving.traces import Graphed
 from oprack_savedmodel.translation.access import Confined
@@ -126,7 +126,7 @@ class _FunctionWriter:
         self._message = MESSAGES["FunctionDef"](signature={"name": name, "is_stateful": function.is_stateful})
         self._counters = [self._argument(oprack.int32) for _ in _COUNTERS if role]
         self._tensors = {value: self._argument(value.dtype) for value in function.inputs}
-        self._held = {key: (self._argument(tensor.dtype), tensor.dtype) for key, tensor in held.items()}
+        self._held = {key: (self._held_argument(tensor), tensor.dtype) for key, tensor in held.items()}
 
     def finish(self) -> Message:
         message, previous = self._message, list[str]()
@@ -150,6 +150,14 @@ class _FunctionWriter:
     def _argument(self, dtype: DType) -> str:
         arguments = self._message.signature.input_arg
         return str(arguments.add(name=f"arg_{len(arguments)}", type=dtype.as_datatype_enum).name)
+
+    def _held_argument(self, tensor: Tensor) -> str:
+        """To differentiate a loop or a branch, TensorFlow needs the type and shape of the variables that it gets."""
+        name = self._argument(tensor.dtype)
+        if isinstance(state := array_of(tensor).item(), VariableState):
+            described = {"dtype": state.dtype.as_datatype_enum, "shape": shape_fields(state.declared_shape)}
+            self._message.signature.input_arg[-1].handle_data.add(**described)
+        return name
 
     def _name(self, stem: str) -> str:
         return f"{stem}/{len(self._message.node_def)}"

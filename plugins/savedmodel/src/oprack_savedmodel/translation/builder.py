@@ -179,7 +179,7 @@ class Builder:
             item if enter.op == "RefEnter" and at >= count else read(self._graph, item, enter.name)
             for at, (enter, item) in enumerate(zip(loop.enters, inputs))
         ]
-        values = [item.handle if isinstance(item, Ref) else item for item in items]
+        values = [item.handle if isinstance(item, Ref) else read(self._graph, item, loop.node.name) for item in items]
         attrs = {}
         for key, (selection,) in parts.items():
             graph = Graph(f"{loop.condition.node}/{key}")
