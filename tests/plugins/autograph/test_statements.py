@@ -472,3 +472,18 @@ def test_a_training_loop_makes_its_variables_on_the_way():
 
     assert float(train(model := Model(), tf.data.Dataset.from_tensors(1.0).repeat(3))) == 0.25
     assert float(model.weight) == 1.75
+
+
+def test_staged_code_is_saved_and_loaded(tmp_path):
+    module = tf.Module()
+    module.calls, module.section = tf.Variable(0), tf.CriticalSection()
+
+    def f(n):
+        module.section.execute(lambda: module.calls.assign_add(1))
+        found = return_from_nested_loops(n, None)
+        return tf.switch_case(found["j"], [lambda: 0, lambda: 1, lambda: found["i"]], default=lambda: -1)
+
+    module.f = tf.function(f, [tf.TensorSpec([], tf.int32)])
+    tf.saved_model.save(module, str(tmp_path / "model"))
+    loaded = tf.saved_model.load(str(tmp_path / "model"))
+    assert [int(loaded.f(tf.constant(n))) for n in (2, 5)] == [-1, 3] and int(loaded.calls) == 2

@@ -8,17 +8,23 @@ from collections.abc import Callable
 from typing import Any
 
 import oprack
-from oprack import errors, raw_ops
+from oprack import Tensor, errors, raw_ops
 from oprack.pack import Array, Trait, box, define, staging, structure, together
 from oprack.pack.api import Name, public
-from oprack.pack.tracking import Trackable
+from oprack.pack.tracking import Resource, Trackable
 from oprack_control.elements import open_handle
 
 
-class Mutex:
-    def __init__(self) -> None:
+class Mutex(Resource):
+    has_state = False
+
+    def __init__(self, container: str, shared_name: str) -> None:
         self.lock = threading.Lock()
         self.owner: int | None = None
+        self._container, self._shared_name = container, shared_name
+
+    def create(self) -> Tensor:
+        return raw_ops.MutexV2(container=self._container, shared_name=self._shared_name)
 
     def release(self) -> None:
         self.owner = None
@@ -48,7 +54,8 @@ make.declare(Trait.MAKES_HANDLES)
 
 @make.kernel
 def mutex_kernel(container: str, shared_name: str) -> Array:
-    return box(_shared.setdefault((container, shared_name), Mutex()) if shared_name else Mutex())
+    mutex = Mutex(container, shared_name)
+    return box(_shared.setdefault((container, shared_name), mutex) if shared_name else mutex)
 
 
 lock = define(
