@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oprack import raw_ops
 from oprack.pack import Array, require
-from oprack_image._images import blocks
+from oprack.pack.runtime import adopt, array_of
 from oprack_image.codecs._files import (
     Cursor,
     corrupt,
@@ -18,6 +19,7 @@ from oprack_image.codecs._files import (
     require_size,
     truncated,
 )
+from oprack_image.codecs.chroma import from_ycc, smooth
 
 MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")  # Those that start a segment.
 FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
@@ -93,10 +95,12 @@ def read(data: bytes, channels: int, options: Options) -> Array:
     if is_smoothed and not accurate and mode != "L":
         stored = "YCbCr" if components == 3 else "CMYK"
         image = decompress("JPEG", stored, height, width, stream, "jpeg", stored, stored, ratio, True)
-        planes = [_smooth(np.asarray(plane), *stretch) for plane, stretch in zip(image.split(), stretches)]
+        if header.is_ycc and components == 3:
+            down, across = zip(*stretches)
+            return array_of(raw_ops._JpegToRgb(planes=adopt(pixels_of(image)), down=down, across=across))
+        planes = [smooth(np.asarray(plane), *stretch) for plane, stretch in zip(image.split(), stretches)]
         if header.is_ycc:
-            rgb = _from_ycc(*planes[:3])
-            pixels = rgb if components == 3 else np.dstack([~rgb, planes[3]])
+            pixels = np.dstack([~from_ycc(*planes[:3]), planes[3]])
         else:
             pixels = merge(*planes)
     else:
@@ -122,42 +126,3 @@ def _stretches(header: Header, ratio: int, width: int) -> list[tuple[int, int]]:
         is_smooth = ratio < 8 and max(down, across) == 2 and (across == 1 or width > 4)
         result.append((down, across) if is_smooth else (1, 1))
     return result
-
-
-def _smooth(blocky: Array, down: int, across: int) -> Array:
-    """Redo a plane that was enlarged by repetition with a triangle filter, rounding as libjpeg does."""
-    if down == across == 1:
-        return blocky
-    plane = blocky[::down, ::across].astype(np.uint16)
-    biases = (8, 7) if down == across else (1, 2)
-    if down == 2:
-        plane = _doubled(plane, 0, (0, 0) if across == 2 else biases)
-    if across == 2:
-        plane = _doubled(plane, 1, biases)
-    plane >>= 4 if down == across else 2
-    return plane[: blocky.shape[0], : blocky.shape[1]].astype(np.uint8)
-
-
-def _doubled(plane: Array, axis: int, biases: tuple[int, int]) -> Array:
-    """Make two samples of each along an axis: three parts of itself, one of a neighbour, and a bias."""
-    lines = plane.swapaxes(0, axis)
-    halves = [3 * lines + bias for bias in biases]
-    halves[0][1:] += lines[:-1]
-    halves[0][0] += lines[0]
-    halves[1][:-1] += lines[1:]
-    halves[1][-1] += lines[-1]
-    pairs = np.stack([half.swapaxes(0, axis) for half in halves], axis + 1)
-    return pairs.reshape(-1, plane.shape[1]) if axis == 0 else pairs.reshape(len(plane), -1)
-
-
-def _from_ycc(luma: Array, blue: Array, red: Array) -> Array:
-    """Convert by the JFIF formulas, with 16 fractional bits as in libjpeg."""
-    rgb = np.empty((*luma.shape, 3), np.uint8)
-    for rows in blocks(len(luma), 2 * luma.shape[1]):
-        cb, cr = (np.subtract(plane[rows], 128, dtype=np.int32) for plane in (blue, red))
-        base = np.left_shift(luma[rows], 16, dtype=np.int32) + 32768
-        for channel, total in enumerate((91881 * cr, -22554 * cb - 46802 * cr, 116130 * cb)):
-            total += base
-            total >>= 16
-            rgb[rows, :, channel] = total.clip(np.int32(0), np.int32(255), out=total)
-    return rgb

@@ -1,0 +1,53 @@
+/* _JpegToRgb, for colour that is stored at half the width, and perhaps half the height. */
+#pragma once
+
+#include "../common.h"
+
+static inline oprack_status chroma_prepare(oprack_call *call) {
+  const int64_t *down = oprack_find_attr(call, "down")->ints, *across = oprack_find_attr(call, "across")->ints;
+  bool is_usual = down[0] == 1 && across[0] == 1 && down[1] == down[2] && across[1] == 2 && across[2] == 2;
+  if (!is_usual || !oprack_input(call, 0)->size) return OPRACK_DECLINED;
+  oprack_reserve_scratch(call, (size_t)(3 * oprack_input(call, 0)->shape[1] + 8) * sizeof(int16_t), 0);
+  return keep_plan(call, &down[1], sizeof *down);
+}
+
+/* Redoes one row of a plane that was enlarged by repetition: three parts of the nearest sample, one of the next. */
+INLINE void smooth_row(int16_t *restrict out, int16_t *restrict sums, const uint8_t *near, const uint8_t *far,
+                       int64_t samples, bool is_tall) {
+  for (int64_t x = 0; x < samples; x++) sums[x + 1] = (int16_t)(3 * near[6 * x] + far[6 * x]);
+  sums[0] = sums[1], sums[samples + 1] = sums[samples];
+  int16_t even = is_tall ? 8 : 4, odd = is_tall ? 7 : 8; /* The biases with which libjpeg rounds. */
+  for (int64_t x = 0; x < samples; x++) {
+    out[2 * x] = (int16_t)(((3 * sums[x + 1] + sums[x] + even) >> 4) - 128);
+    out[2 * x + 1] = (int16_t)(((3 * sums[x + 1] + sums[x + 2] + odd) >> 4) - 128);
+  }
+}
+
+INLINE uint8_t saturated(int32_t value) { return (uint8_t)(value < 0 ? 0 : value > 255 ? 255 : value); }
+
+OUTLINE void row_to_rgb(uint8_t *restrict out, const uint8_t *restrict in, const int16_t *restrict blue,
+                        const int16_t *restrict red, int64_t width) {
+  for (int64_t x = 0; x < width; x++) {
+    int32_t base = (in[3 * x] << 16) + 32768;
+    out[3 * x] = saturated((base + 91881 * red[x]) >> 16);
+    out[3 * x + 1] = saturated((base - 22554 * blue[x] - 46802 * red[x]) >> 16);
+    out[3 * x + 2] = saturated((base + 116130 * blue[x]) >> 16);
+  }
+}
+
+static inline oprack_status chroma_run(oprack_call *call) {
+  const oprack_tensor *planes = oprack_input(call, 0);
+  const uint8_t *in = planes->data;
+  uint8_t *out = oprack_output(call, 0)->data;
+  int64_t height = planes->shape[0], width = planes->shape[1], samples = divide_up(width, 2), stride = 3 * width;
+  bool is_tall = *(const int64_t *)oprack_state(call) == 2;
+  int16_t *blue = oprack_scratch(call), *red = blue + 2 * samples, *sums = red + 2 * samples;
+  for (int64_t y = 0; y < height; y++) {
+    int64_t near = is_tall ? y / 2 * 2 : y, far = !is_tall ? y : y % 2 ? near + 2 : near - 2;
+    if (far < 0 || far >= height) far = near;
+    smooth_row(blue, sums, in + near * stride + 1, in + far * stride + 1, samples, is_tall);
+    smooth_row(red, sums, in + near * stride + 2, in + far * stride + 2, samples, is_tall);
+    row_to_rgb(out + y * stride, in + y * stride, blue, red, width);
+  }
+  return OPRACK_OK;
+}

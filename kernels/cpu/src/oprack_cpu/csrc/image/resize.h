@@ -1,0 +1,97 @@
+/* ResizeBilinear of 8-bit images. */
+#pragma once
+
+#include "../common.h"
+
+/* Users truncate the result, so each step rounds as TensorFlow's does: no multiply is fused with an add. */
+#if defined(__clang__)
+#define UNFUSED
+#define UNFUSED_BODY _Pragma("clang fp contract(off)")
+#else
+#define UNFUSED __attribute__((optimize("fp-contract=off")))
+#define UNFUSED_BODY
+#endif
+
+typedef struct {
+  int64_t low, high;
+  float fraction;
+} resize_tap;
+
+typedef struct {
+  oprack_call *call;
+  const oprack_tensor *in, *out;
+  const resize_tap *taps; /* For each new row, and then for each new column. */
+} resize_job;
+
+UNFUSED OUTLINE void resize_taps(resize_tap *taps, int64_t old, int64_t count, bool aligned, bool centered) {
+  UNFUSED_BODY
+  float step = aligned && count > 1 ? (float)(old - 1) / (float)(count - 1) : (float)old / (float)count;
+  float offset = centered ? 0.5f : 0;
+  for (int64_t i = 0; i < count; i++) {
+    float at = ((float)i + offset) * step - offset, low = floorf(at);
+    taps[i] = (resize_tap){min(max((int64_t)low, 0), old - 1), min(max((int64_t)ceilf(at), 0), old - 1), at - low};
+  }
+}
+
+static inline oprack_status resize_prepare(oprack_call *call) {
+  const oprack_tensor *in = oprack_input(call, 0), *out = oprack_output(call, 0);
+  if (!in->size || !out->size) return OPRACK_DECLINED;
+  resize_tap *taps = oprack_allocate_state(call, (size_t)(out->shape[1] + out->shape[2]) * sizeof *taps);
+  if (!taps) return OPRACK_RESOURCE_EXHAUSTED;
+  bool aligned = oprack_attr_int(call, "align_corners"), centered = oprack_attr_int(call, "half_pixel_centers");
+  resize_taps(taps, in->shape[1], out->shape[1], aligned, centered);
+  resize_taps(taps + out->shape[1], in->shape[2], out->shape[2], aligned, centered);
+  oprack_reserve_scratch(call, 0, (sizeof(float) + 4) * (size_t)axes_size(out, 2, 4));
+  return OPRACK_OK;
+}
+
+/* Lays each new pixel's left and right neighbours out side by side, so that the arithmetic runs over plain arrays. */
+INLINE void resize_gather(uint8_t *restrict left, uint8_t *restrict right, const uint8_t *restrict row,
+                          const resize_tap *columns, int64_t width, int64_t channels) {
+  for (int64_t x = 0; x < width; x++) {
+    memcpy(left + x * channels, row + columns[x].low * channels, (size_t)channels);
+    memcpy(right + x * channels, row + columns[x].high * channels, (size_t)channels);
+  }
+}
+
+UNFUSED OUTLINE void resize_blend(float *restrict out, const uint8_t *restrict corners, const float *restrict across,
+                                  float down, int64_t count) {
+  UNFUSED_BODY
+  for (int64_t i = 0; i < count; i++) {
+    float top = corners[i] + (float)(corners[count + i] - corners[i]) * across[i];
+    float bottom = corners[2 * count + i] + (float)(corners[3 * count + i] - corners[2 * count + i]) * across[i];
+    out[i] = top + (bottom - top) * down;
+  }
+}
+
+static inline void resize_task(void *context, int64_t begin, int64_t end, int32_t worker) {
+  const resize_job *job = context;
+  int64_t height = job->out->shape[1], width = job->out->shape[2], channels = job->out->shape[3];
+  int64_t count = width * channels, stride = axes_size(job->in, 2, 4);
+  const resize_tap *columns = job->taps + height;
+  float *across = oprack_worker_scratch(job->call, worker);
+  uint8_t *corners = (uint8_t *)(across + count);
+  for (int64_t x = 0; x < width; x++)
+    for (int64_t c = 0; c < channels; c++) across[x * channels + c] = columns[x].fraction;
+  for (int64_t line = begin; line < end; line++) {
+    resize_tap row = job->taps[line % height];
+    const uint8_t *image = (const uint8_t *)job->in->data + line / height * job->in->shape[1] * stride;
+    for (int side = 0; side < 2; side++) {
+      const uint8_t *source = image + (side ? row.high : row.low) * stride;
+      uint8_t *left = corners + 2 * side * count;
+      if (channels == 3)
+        resize_gather(left, left + count, source, columns, width, 3);
+      else if (channels == 1)
+        resize_gather(left, left + count, source, columns, width, 1);
+      else
+        resize_gather(left, left + count, source, columns, width, channels);
+    }
+    resize_blend((float *)job->out->data + line * count, corners, across, row.fraction, count);
+  }
+}
+
+static inline oprack_status resize_run(oprack_call *call) {
+  resize_job job = {call, oprack_input(call, 0), oprack_output(call, 0), oprack_state(call)};
+  oprack_parallel_for(call, axes_size(job.out, 0, 2), 8 * grain_for(axes_size(job.out, 2, 4)), resize_task, &job);
+  return OPRACK_OK;
+}
