@@ -50,6 +50,7 @@ SUITES = {
     "roofline": [ONE],
     "models": [ONE, ALL],
     "training": [ONE, ALL],
+    "pipelines": [ALL],
     "other_types": [ONE],
     "scaling": [ONE],
     "profiling": [ONE],

@@ -89,9 +89,8 @@ def make_csv_dataset(
     def rows_of(path: str, errors: str) -> Iterator[list[str]]:
         blocks = split_records(path, compression_type or "", field_delim.encode(), use_quote_delim)
         lines = (record.decode(encoding, errors) for block in blocks for record in block)
-        quoting = csv.QUOTE_MINIMAL if use_quote_delim else csv.QUOTE_NONE
         try:
-            yield from csv.reader(lines, delimiter=field_delim, quoting=quoting)
+            yield from csv.reader(lines, delimiter=field_delim, quotechar='"' if use_quote_delim else None)
         except (csv.Error, UnicodeDecodeError) as error:
             raise ValueError(f"{path} is not CSV in {encoding}: {error}") from None
 

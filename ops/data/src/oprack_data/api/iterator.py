@@ -103,7 +103,7 @@ class NumpyIterator(Trackable):
     """A pass over a dataset that gives NumPy values in place of dense and ragged tensors."""
 
     def __init__(self, dataset: Any) -> None:
-        self._iterator: Iterator = iter(dataset)  # type: ignore[assignment]
+        self._iterator: Iterator = iter(dataset)
         for spec in self._iterator._structure.specs:
             if type(spec).__name__ not in _HAVE_ARRAYS:
                 raise TypeError(f"values of {spec} have no NumPy form")

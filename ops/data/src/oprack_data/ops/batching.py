@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -102,7 +103,7 @@ def padded_batch(args: Arguments) -> Pipeline:
         require_allocatable(shape, source.dtypes[at])
         padded = np.full(shape, fillers[at], column[0].dtype)
         for row, array in enumerate(column):
-            padded[row, *map(slice, array.shape), ...] = array
+            padded[row : row + 1][:, *map(slice, array.shape)] = array
         return padded
 
     def join(items: list[Item]) -> Element:
@@ -137,7 +138,7 @@ def sparse_batch(args: Arguments) -> Pipeline:
 
 
 class Unbatch(Stage):
-    saved = ("batch", "row", "rows")
+    saved: ClassVar[tuple[str, ...]] = ("batch", "row", "rows")
 
     def __init__(self, input: Cursor) -> None:
         self.input = input
@@ -181,7 +182,8 @@ class Rebatch(Unbatch):
         self.sizes, self.drops_remainder, self.turn = sizes, drops_remainder, 0
 
     def pull(self, most: int) -> list[Item]:
-        left, runs = self.sizes[self.turn], []
+        left = self.sizes[self.turn]
+        runs: list[Element] = []
         while (left or not runs) and (columns := self.take_rows(left)):
             runs.append(columns)
             left -= len(columns[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from collections.abc import Callable
 from queue import SimpleQueue
@@ -15,6 +16,7 @@ from oprack_data.runtime.packing import PLAIN, Element, Item, Scalars
 from oprack_data.runtime.pipeline import AUTOTUNE, Cursor, Failure, Pipeline, Stage, State, check_cancelled
 
 _LENGTHS = "cycle_length: int64, block_length: int64"
+_NAP = 0.0005  # Seconds, while no child has an element.
 _RECORDS_AT_ONCE = 256  # Handing a record to another thread costs more than reading it.
 
 
@@ -69,7 +71,7 @@ class Interleave(Stage):
                 self.upcoming.append(Failure(error))
 
     def skip_slow_children(self) -> None:
-        pass
+        """Pass the turn to a child that has an element ready."""
 
     def _fill_place(self) -> _Child | None:
         self.look_ahead(1)
@@ -121,11 +123,16 @@ class ParallelInterleave(Interleave):
                 child.cursor.start()
 
     def skip_slow_children(self) -> None:
-        for _ in range(len(self.children)):
-            child = self.children[self.turn] if self.turn < len(self.children) else None
-            if child is None or not isinstance(child.cursor, Ahead) or child.cursor.is_ready():
-                return
-            self._pass_turn()
+        while any(self.children):
+            for _ in range(len(self.children) + 1):
+                child = self.children[self.turn] if self.turn < len(self.children) else None
+                if child is None and (self.upcoming or not self.ended):
+                    return
+                if child is not None and isinstance(child.cursor, Ahead) and child.cursor.is_ready():
+                    return
+                self._pass_turn()
+            check_cancelled()
+            time.sleep(_NAP)
 
 
 class Gated(Stage):

@@ -16,7 +16,8 @@ from oprack_data.runtime.iterator import IteratorState, Shape, require_shapes
 from oprack_data.runtime.packing import Element
 from oprack_data.runtime.pipeline import pipeline_in
 
-Types, Shapes = Sequence[DType], Sequence[Shape]
+Types = Sequence[DType]
+Shapes = Sequence[Shape]
 
 _named: dict[tuple[str, str], IteratorState] = {}
 _one_shots: weakref.WeakKeyDictionary[Callable[..., Any], IteratorState] = weakref.WeakKeyDictionary()

@@ -224,6 +224,10 @@ def assert_cardinality(args: Arguments) -> Pipeline:
     f" optimizations_default: string; {TYPES}, optimization_configs: list[string] = [])",
     "Like OptimizeDataset, with three lists of names.",
 )
+@dataset_op(
+    f"RewriteDataset({INPUT}, rewrite_name: string; {TYPES})",
+    "Has its input's elements. TensorFlow saves one for each `enumerate`.",
+)
 def unchanged(args: Arguments) -> Pipeline:
     source = args.dataset()
     return source.then(lambda cursor: cursor, source.cardinality)

@@ -93,6 +93,8 @@ class Ahead(Stage):
 
     def is_ready(self) -> bool:
         """Say whether `pull` would return at once."""
+        if not self._threads:
+            self.start()
         return self._first_ready() is not None or (self._ended and not self._slots)
 
     def pull(self, most: int) -> list[Item]:

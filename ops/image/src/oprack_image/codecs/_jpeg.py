@@ -99,10 +99,7 @@ def read(data: bytes, channels: int, options: Options) -> Array:
             down, across = zip(*stretches)
             return array_of(raw_ops._JpegToRgb(planes=adopt(pixels_of(image)), down=down, across=across))
         planes = [smooth(np.asarray(plane), *stretch) for plane, stretch in zip(image.split(), stretches)]
-        if header.is_ycc:
-            pixels = np.dstack([~from_ycc(*planes[:3]), planes[3]])
-        else:
-            pixels = merge(*planes)
+        pixels = np.dstack([~from_ycc(*planes[:3]), planes[3]]) if header.is_ycc else merge(*planes)
     else:
         is_blocky = not fancy and mode != "L" and any(s != (1, 1) for s in _stretches(header, ratio, width))
         fast = not accurate or is_blocky

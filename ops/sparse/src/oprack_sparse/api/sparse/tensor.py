@@ -23,7 +23,7 @@ class SparseTensor(Overloader):
         self._indices = with_rank(convert_to_tensor(indices, int64), 2, "indices")
         self._values = with_rank(convert_to_tensor(values), 1, "values")
         self._dense_shape = with_rank(convert_to_tensor(dense_shape, int64), 1, "dense_shape")
-        count, rank = self._indices.shape
+        count, rank = self._indices.shape.with_rank(2)
         if not self._values.shape.is_compatible_with([count]):
             raise ValueError(f"there are {self._values.shape[0]} values for {count} indices")
         if not self._dense_shape.shape.is_compatible_with([rank]):
