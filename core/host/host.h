@@ -79,6 +79,14 @@ oprack_status host_run_allocating(host_plan *plan, void **data, oprack_tensor *r
 /* Runs steps whose outputs are numbers of known shapes. On failure, `*failed` is the step. */
 oprack_status host_run_steps(const host_step *steps, int64_t count, void **bases, int64_t *failed);
 
+/* The same from step `first` on, but it pauses now and then, so that Python sees signals. Returns 0 at the end, the
+ * step to go on with, or for a failure `-1 - (step << 32 | status)`. */
+int64_t host_resume_steps(const host_step *steps, int64_t count, int64_t first, void **bases);
+
+/* Prepares the same steps for other sizes, or returns NULL. `NativeSteps.numbers` says what `numbers` holds. */
+host_step *host_resize_steps(const host_step *models, int64_t count, const int64_t *numbers, int64_t length);
+void host_free_steps(host_step *steps);
+
 void host_free(void *memory);
 void host_free_strings(void *strings);
 

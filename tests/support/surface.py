@@ -57,7 +57,7 @@ HANDED_OUT = {
     "<C plan>": "oprack._native.kernel:NativePlan",
     "<function>": "oprack_graph.frontend.function:Function",
     "<concrete function>": "oprack_graph.frontend.function:ConcreteFunction",
-    "<rewrite graph>": "oprack_graph.runtime.rewriting:Draft",
+    "<rewrite graph>": "oprack_graph.lowering.rewrite:Draft",
     "<frozen graph>": "oprack_savedmodel.models.graph:LoadedGraph",
     "<v1 model>": "oprack_savedmodel.models.session:SessionModel",
     "<model signature>": "oprack_savedmodel.models.signature:Signature",

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from oprack._values.sizes import SymbolicSize, Undecided
+
 if TYPE_CHECKING:
     from oprack._values.dtypes import DType
     from oprack._values.tensor import Tensor
@@ -51,15 +53,25 @@ def boolean_mask(tensor: Tensor, mask: Tensor) -> Tensor:
 
 def unbroadcast(grad: Tensor, shape: Sequence[int]) -> Tensor:
     """Sum a gradient over the axes along which an input of this shape was broadcast."""
-    broadcast, shape = tuple(grad.shape), tuple(shape)
-    if broadcast == shape:
+    try:
+        broadcast, sizes = tuple(grad.shape), tuple(shape)
+        added = len(broadcast) - len(sizes)
+        if added < 0:
+            return named("BroadcastTo")(input=grad, shape=sizes)
+        stretched = [axis for axis, size in enumerate(sizes, added) if _is_stretched(size, broadcast[axis])]
+    except Undecided:  # While tracing, only the run can tell which sizes are 1.
+        axes = named("BroadcastGradientArgs")(s0=shape, s1=named("Shape")(input=grad))[0]
+        return reshape(named("Sum")(input=grad, axis=axes), shape)
+    if not added and not stretched:
         return grad
-    added = len(broadcast) - len(shape)
-    if added < 0:
-        return named("BroadcastTo")(input=grad, shape=shape)
-    stretched = [axis for axis, size in enumerate(shape, added) if size == 1 and broadcast[axis] != 1]
     total = named("Sum")(input=grad, axis=[*range(added), *stretched])
-    return reshape(total, shape) if stretched else total
+    return reshape(total, sizes) if stretched else total
+
+
+def _is_stretched(size: int, broadcast: int) -> bool:
+    if isinstance(size, SymbolicSize):
+        return size != broadcast
+    return size == 1 and (isinstance(broadcast, SymbolicSize) or broadcast != 1)
 
 
 def stop_gradient(input: Any, name: str | None = None) -> Tensor:

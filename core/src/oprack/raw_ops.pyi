@@ -40,11 +40,32 @@ def AdjustSaturation(*, images: _TensorLike, scale: _TensorLike, name: str | Non
 def All(*, input: _TensorLike, axis: _TensorLike, keep_dims: bool | None = False, name: str | None = None) -> Tensor:
     "Tests whether every element along the axes is true."
 
+_AllCandidateSamplerOutputs = NamedTuple("_AllCandidateSamplerOutputs", [("sampled_candidates", Tensor), ("true_expected_count", Tensor), ("sampled_expected_count", Tensor)])
+def AllCandidateSampler(*, true_classes: _TensorLike, num_true: int, num_sampled: int, unique: bool, seed: int | None = 0, seed2: int | None = 0, name: str | None = None) -> _AllCandidateSamplerOutputs:
+    "Gives every class below num_sampled."
+
 def Angle(*, input: _TensorLike, Tout: _Any = ..., name: str | None = None) -> Tensor:
     "Gives the angle from the positive real axis, in radians."
 
 def AnonymousHashTable(*, key_dtype: _Any, value_dtype: _Any, name: str | None = None) -> Tensor:
     "Makes a table to be filled once, which is freed with its last handle."
+
+def AnonymousIterator(*, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
+    "Makes an iterator with no dataset."
+
+_AnonymousIteratorV2Outputs = NamedTuple("_AnonymousIteratorV2Outputs", [("handle", Tensor), ("deleter", Tensor)])
+def AnonymousIteratorV2(*, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> _AnonymousIteratorV2Outputs:
+    "Like AnonymousIterator, with a token for DeleteIterator."
+
+def AnonymousIteratorV3(*, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
+    "The same as AnonymousIterator."
+
+_AnonymousMemoryCacheOutputs = NamedTuple("_AnonymousMemoryCacheOutputs", [("handle", Tensor), ("deleter", Tensor)])
+def AnonymousMemoryCache(*, name: str | None = None) -> _AnonymousMemoryCacheOutputs:
+    "Makes memory that caches may share."
+
+def AnonymousMutableDenseHashTable(*, empty_key: _TensorLike, deleted_key: _TensorLike, value_dtype: _Any, value_shape: _Any = ..., initial_num_buckets: int | None = 131072, max_load_factor: float | None = 0.8, name: str | None = None) -> Tensor:
+    "Makes a mutable table whose keys may be vectors, and that exports its buckets, which is freed with its last handle."
 
 def AnonymousMutableHashTable(*, key_dtype: _Any, value_dtype: _Any, name: str | None = None) -> Tensor:
     "Makes a mutable table of scalars, which is freed with its last handle."
@@ -52,8 +73,16 @@ def AnonymousMutableHashTable(*, key_dtype: _Any, value_dtype: _Any, name: str |
 def AnonymousMutableHashTableOfTensors(*, key_dtype: _Any, value_dtype: _Any, value_shape: _Any = ..., name: str | None = None) -> Tensor:
     "Makes a mutable table of vectors, which is freed with its last handle."
 
+_AnonymousSeedGeneratorOutputs = NamedTuple("_AnonymousSeedGeneratorOutputs", [("handle", Tensor), ("deleter", Tensor)])
+def AnonymousSeedGenerator(*, seed: _TensorLike, seed2: _TensorLike, reshuffle: _TensorLike, name: str | None = None) -> _AnonymousSeedGeneratorOutputs:
+    "Makes a source of seeds that shuffles may share."
+
 def Any(*, input: _TensorLike, axis: _TensorLike, keep_dims: bool | None = False, name: str | None = None) -> Tensor:
     "Tests whether some element along the axes is true."
+
+_ApproxTopKOutputs = NamedTuple("_ApproxTopKOutputs", [("values", Tensor), ("indices", Tensor)])
+def ApproxTopK(*, input: _TensorLike, k: int, reduction_dimension: int | None = -1, recall_target: float | None = 0.95, is_max_k: bool | None = True, reduction_input_size_override: int | None = -1, aggregate_to_topk: bool | None = True, name: str | None = None) -> _ApproxTopKOutputs:
+    "Gives the k largest or smallest values along an axis and where they are, or more without aggregate_to_topk."
 
 def ApproximateEqual(*, x: _TensorLike, y: _TensorLike, tolerance: float | None = 1e-05, name: str | None = None) -> Tensor:
     "Tests |x - y| <= tolerance."
@@ -75,6 +104,9 @@ def Asinh(*, x: _TensorLike, name: str | None = None) -> Tensor:
 
 def Assert(*, condition: _TensorLike, data: _TensorLike, summarize: int | None = 3, name: str | None = None) -> None:
     "Fails if the condition is false, showing the first elements of the data."
+
+def AssertCardinalityDataset(*, input_dataset: _TensorLike, cardinality: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
+    "States the number of elements, and fails during a pass that finds another."
 
 def AssignAddVariableOp(*, resource: _TensorLike, value: _TensorLike, name: str | None = None) -> None:
     "Adds a value to a variable."
@@ -111,6 +143,12 @@ def AvgPoolGrad(*, orig_input_shape: _TensorLike, grad: _TensorLike, ksize: Sequ
 
 def BandedTriangularSolve(*, matrix: _TensorLike, rhs: _TensorLike, lower: bool | None = True, adjoint: bool | None = False, name: str | None = None) -> Tensor:
     "Solves triangular systems that are given by their diagonals, highest first, with row i's elements in column i."
+
+def BatchDataset(*, input_dataset: _TensorLike, batch_size: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Stacks each run of batch_size elements."
+
+def BatchDatasetV2(*, input_dataset: _TensorLike, batch_size: _TensorLike, drop_remainder: _TensorLike, parallel_copy: bool | None = False, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Like BatchDataset, and may drop a last batch that is short."
 
 def BatchMatMul(*, x: _TensorLike, y: _TensorLike, adj_x: bool | None = False, adj_y: bool | None = False, grad_x: bool | None = False, grad_y: bool | None = False, name: str | None = None) -> Tensor:
     "Multiplies two equally shaped batches of matrices, or their adjoints."
@@ -190,6 +228,22 @@ def BitwiseOr(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Ten
 def BitwiseXor(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Keeps the bits that differ."
 
+_BlockLSTMOutputs = NamedTuple("_BlockLSTMOutputs", [("i", Tensor), ("cs", Tensor), ("f", Tensor), ("o", Tensor), ("ci", Tensor), ("co", Tensor), ("h", Tensor)])
+def BlockLSTM(*, seq_len_max: _TensorLike, x: _TensorLike, cs_prev: _TensorLike, h_prev: _TensorLike, w: _TensorLike, wci: _TensorLike, wcf: _TensorLike, wco: _TensorLike, b: _TensorLike, forget_bias: float | None = 1.0, cell_clip: float | None = 3.0, use_peephole: bool | None = False, name: str | None = None) -> _BlockLSTMOutputs:
+    "Runs an LSTM over the first seq_len_max steps of x; the gates in w are input, candidate, forget, output."
+
+_BlockLSTMGradOutputs = NamedTuple("_BlockLSTMGradOutputs", [("x_grad", Tensor), ("cs_prev_grad", Tensor), ("h_prev_grad", Tensor), ("w_grad", Tensor), ("wci_grad", Tensor), ("wcf_grad", Tensor), ("wco_grad", Tensor), ("b_grad", Tensor)])
+def BlockLSTMGrad(*, seq_len_max: _TensorLike, x: _TensorLike, cs_prev: _TensorLike, h_prev: _TensorLike, w: _TensorLike, wci: _TensorLike, wcf: _TensorLike, wco: _TensorLike, b: _TensorLike, i: _TensorLike, cs: _TensorLike, f: _TensorLike, o: _TensorLike, ci: _TensorLike, co: _TensorLike, h: _TensorLike, cs_grad: _TensorLike, h_grad: _TensorLike, use_peephole: bool, name: str | None = None) -> _BlockLSTMGradOutputs:
+    "Gives the gradients of BlockLSTM's inputs."
+
+_BlockLSTMGradV2Outputs = NamedTuple("_BlockLSTMGradV2Outputs", [("x_grad", Tensor), ("cs_prev_grad", Tensor), ("h_prev_grad", Tensor), ("w_grad", Tensor), ("wci_grad", Tensor), ("wcf_grad", Tensor), ("wco_grad", Tensor), ("b_grad", Tensor)])
+def BlockLSTMGradV2(*, seq_len_max: _TensorLike, x: _TensorLike, cs_prev: _TensorLike, h_prev: _TensorLike, w: _TensorLike, wci: _TensorLike, wcf: _TensorLike, wco: _TensorLike, b: _TensorLike, i: _TensorLike, cs: _TensorLike, f: _TensorLike, o: _TensorLike, ci: _TensorLike, co: _TensorLike, h: _TensorLike, cs_grad: _TensorLike, h_grad: _TensorLike, use_peephole: bool, name: str | None = None) -> _BlockLSTMGradV2Outputs:
+    "Gives the gradients of BlockLSTMV2's inputs."
+
+_BlockLSTMV2Outputs = NamedTuple("_BlockLSTMV2Outputs", [("i", Tensor), ("cs", Tensor), ("f", Tensor), ("o", Tensor), ("ci", Tensor), ("co", Tensor), ("h", Tensor)])
+def BlockLSTMV2(*, seq_len_max: _TensorLike, x: _TensorLike, cs_prev: _TensorLike, h_prev: _TensorLike, w: _TensorLike, wci: _TensorLike, wcf: _TensorLike, wco: _TensorLike, b: _TensorLike, cell_clip: float | None = 0.0, use_peephole: bool | None = False, name: str | None = None) -> _BlockLSTMV2Outputs:
+    "Is BlockLSTM with no forget_bias, and the gates in the order input, forget, candidate, output."
+
 def BroadcastArgs(*, s0: _TensorLike, s1: _TensorLike, name: str | None = None) -> Tensor:
     "Returns the shape that two shapes broadcast to."
 
@@ -203,6 +257,12 @@ def BroadcastTo(*, input: _TensorLike, shape: _TensorLike, name: str | None = No
 def Bucketize(*, input: _TensorLike, boundaries: Sequence[float], name: str | None = None) -> Tensor:
     "Counts, for each element, the boundaries that it has reached; NaN is past them all."
 
+def CSVDataset(*, filenames: _TensorLike, compression_type: _TensorLike, buffer_size: _TensorLike, header: _TensorLike, field_delim: _TensorLike, use_quote_delim: _TensorLike, na_value: _TensorLike, select_cols: _TensorLike, record_defaults: _TensorLike, output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
+    "Has the records of CSV files."
+
+def CSVDatasetV2(*, filenames: _TensorLike, compression_type: _TensorLike, buffer_size: _TensorLike, header: _TensorLike, field_delim: _TensorLike, use_quote_delim: _TensorLike, na_value: _TensorLike, select_cols: _TensorLike, record_defaults: _TensorLike, exclude_cols: _TensorLike, output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
+    "Like CSVDataset, and may name the columns to leave out."
+
 _CTCBeamSearchDecoderOutputs = NamedTuple("_CTCBeamSearchDecoderOutputs", [("decoded_indices", list[Tensor]), ("decoded_values", list[Tensor]), ("decoded_shape", list[Tensor]), ("log_probability", Tensor)])
 def CTCBeamSearchDecoder(*, inputs: _TensorLike, sequence_length: _TensorLike, beam_width: int, top_paths: int, merge_repeated: bool | None = True, name: str | None = None) -> _CTCBeamSearchDecoderOutputs:
     "Searches for the likeliest label sequences, keeping beam_width prefixes at each step."
@@ -214,6 +274,12 @@ def CTCGreedyDecoder(*, inputs: _TensorLike, sequence_length: _TensorLike, merge
 _CTCLossOutputs = NamedTuple("_CTCLossOutputs", [("loss", Tensor), ("gradient", Tensor)])
 def CTCLoss(*, inputs: _TensorLike, labels_indices: _TensorLike, labels_values: _TensorLike, sequence_length: _TensorLike, preprocess_collapse_repeated: bool | None = False, ctc_merge_repeated: bool | None = True, ignore_longer_outputs_than_inputs: bool | None = False, name: str | None = None) -> _CTCLossOutputs:
     "Gives the negative log-probability that [time, batch, classes] logits spell the labels, and its gradient."
+
+def CacheDataset(*, input_dataset: _TensorLike, filename: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Keeps the elements of the first whole pass for later ones: in a file, or if it has no name, in memory."
+
+def CacheDatasetV2(*, input_dataset: _TensorLike, filename: _TensorLike, cache: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Like CacheDataset, with a handle for the memory."
 
 def Case(*, branch_index: _TensorLike, input: _TensorLike, Tout: Sequence[_Any], branches: Sequence[_Any], output_shapes: Sequence[_Any] | None = ..., name: str | None = None) -> list[Tensor]:
     "Calls the function at an index, or the last one if it is out of range."
@@ -264,6 +330,10 @@ def Complex(*, real: _TensorLike, imag: _TensorLike, Tout: _Any = ..., name: str
 def ComplexAbs(*, x: _TensorLike, Tout: _Any = ..., name: str | None = None) -> Tensor:
     "Gives the magnitude of complex numbers."
 
+_ComputeAccidentalHitsOutputs = NamedTuple("_ComputeAccidentalHitsOutputs", [("indices", Tensor), ("ids", Tensor), ("weights", Tensor)])
+def ComputeAccidentalHits(*, true_classes: _TensorLike, sampled_candidates: _TensorLike, num_true: int, seed: int | None = 0, seed2: int | None = 0, name: str | None = None) -> _ComputeAccidentalHitsOutputs:
+    "Gives the row and the candidate of each true class that was sampled, and the lowest float to add to its logit."
+
 def Concat(*, concat_dim: _TensorLike, values: _TensorLike, name: str | None = None) -> Tensor:
     "Joins tensors along an axis."
 
@@ -273,6 +343,9 @@ def ConcatOffset(*, concat_dim: _TensorLike, shape: _TensorLike, name: str | Non
 def ConcatV2(*, values: _TensorLike, axis: _TensorLike, name: str | None = None) -> Tensor:
     "Joins tensors along an axis."
 
+def ConcatenateDataset(*, input_dataset: _TensorLike, another_dataset: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Walks one input and then the other."
+
 def Conj(*, input: _TensorLike, name: str | None = None) -> Tensor:
     "Negates the imaginary part."
 
@@ -281,6 +354,9 @@ def ConjugateTranspose(*, x: _TensorLike, perm: _TensorLike, name: str | None = 
 
 def Const(*, value: _Any, dtype: _Any, name: str | None = None) -> Tensor:
     "Returns the tensor that it holds."
+
+def ConsumeMutexLock(*, mutex_lock: _TensorLike, name: str | None = None) -> None:
+    "Releases the mutex that MutexLock took."
 
 def ControlTrigger(*, name: str | None = None) -> None:
     "Does nothing, even on a branch that is not taken."
@@ -339,6 +415,15 @@ def DataFormatDimMap(*, x: _TensorLike, src_format: str | bytes | None = 'NHWC',
 def DataFormatVecPermute(*, x: _TensorLike, src_format: str | bytes | None = 'NHWC', dst_format: str | bytes | None = 'NCHW', name: str | None = None) -> Tensor:
     "Reorders values or pairs, one for each axis or each spatial axis, from src_format to dst_format."
 
+def DatasetCardinality(*, input_dataset: _TensorLike, cardinality_options: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Returns the number of elements without reading them: -1 if it is endless, and -2 if it is unknown."
+
+def DatasetToSingleElement(*, dataset: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> list[Tensor]:
+    "Returns the element of a dataset that has exactly one."
+
+def DatasetToTFRecord(*, input_dataset: _TensorLike, filename: _TensorLike, compression_type: _TensorLike, name: str | None = None) -> None:
+    "Writes a dataset of strings as a TFRecord file."
+
 def Dawsn(*, x: _TensorLike, name: str | None = None) -> Tensor:
     "Dawson's integral."
 
@@ -385,12 +470,24 @@ def DecodeWebP(*, contents: _TensorLike, channels: int | None = 0, dtype: _Any =
 def DeepCopy(*, x: _TensorLike, name: str | None = None) -> Tensor:
     "Returns a tensor equal to its input."
 
+def DeleteIterator(*, handle: _TensorLike, deleter: _TensorLike, name: str | None = None) -> None:
+    "Ends an iterator's pass, for good."
+
+def DeleteMemoryCache(*, handle: _TensorLike, deleter: _TensorLike, name: str | None = None) -> None:
+    "Does nothing: a cache is freed with its last handle."
+
+def DeleteSeedGenerator(*, handle: _TensorLike, deleter: _TensorLike, name: str | None = None) -> None:
+    "Does nothing: a seed generator is freed with its last handle."
+
 def DenseBincount(*, input: _TensorLike, size: _TensorLike, weights: _TensorLike, binary_output: bool | None = False, name: str | None = None) -> Tensor:
     "Counts each value below size in a vector, or in each row of a matrix."
 
 _DenseToDenseSetOperationOutputs = NamedTuple("_DenseToDenseSetOperationOutputs", [("result_indices", Tensor), ("result_values", Tensor), ("result_shape", Tensor)])
 def DenseToDenseSetOperation(*, set1: _TensorLike, set2: _TensorLike, set_operation: str | bytes, validate_indices: bool | None = True, name: str | None = None) -> _DenseToDenseSetOperationOutputs:
     "Takes the union, intersection or difference of the innermost rows of a dense and a dense tensor, sorted."
+
+def DenseToSparseBatchDataset(*, input_dataset: _TensorLike, batch_size: _TensorLike, row_shape: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
+    "Makes a sparse tensor of each run of batch_size elements, whose shapes may differ."
 
 _DenseToSparseSetOperationOutputs = NamedTuple("_DenseToSparseSetOperationOutputs", [("result_indices", Tensor), ("result_values", Tensor), ("result_shape", Tensor)])
 def DenseToSparseSetOperation(*, set1: _TensorLike, set2_indices: _TensorLike, set2_values: _TensorLike, set2_shape: _TensorLike, set_operation: str | bytes, validate_indices: bool | None = True, name: str | None = None) -> _DenseToSparseSetOperationOutputs:
@@ -410,6 +507,17 @@ def DepthwiseConv2dNativeBackpropInput(*, input_sizes: _TensorLike, filter: _Ten
 
 def Dequantize(*, input: _TensorLike, min_range: _TensorLike, max_range: _TensorLike, mode: str | bytes | None = 'MIN_COMBINED', narrow_range: bool | None = False, axis: int | None = -1, dtype: _Any = ..., name: str | None = None) -> Tensor:
     "Maps a quantized type back onto a range of floats."
+
+def DeserializeIterator(*, resource_handle: _TensorLike, serialized: _TensorLike, name: str | None = None) -> None:
+    "Moves an iterator to a saved position."
+
+_DeserializeManySparseOutputs = NamedTuple("_DeserializeManySparseOutputs", [("sparse_indices", Tensor), ("sparse_values", Tensor), ("sparse_shape", Tensor)])
+def DeserializeManySparse(*, serialized_sparse: _TensorLike, dtype: _Any, name: str | None = None) -> _DeserializeManySparseOutputs:
+    "Reads the rows of a sparse tensor from a matrix of strings, in the smallest shape that holds each."
+
+_DeserializeSparseOutputs = NamedTuple("_DeserializeSparseOutputs", [("sparse_indices", Tensor), ("sparse_values", Tensor), ("sparse_shape", Tensor)])
+def DeserializeSparse(*, serialized_sparse: _TensorLike, dtype: _Any, name: str | None = None) -> _DeserializeSparseOutputs:
+    "Reads serialized sparse tensors, and stacks them in the smallest shape that holds each."
 
 def DestroyResourceOp(*, resource: _TensorLike, ignore_lookup_error: bool | None = True, name: str | None = None) -> None:
     "Frees what a handle holds, so that later uses of it fail."
@@ -435,6 +543,9 @@ def Dilation2DBackpropFilter(*, input: _TensorLike, filter: _TensorLike, out_bac
 def Dilation2DBackpropInput(*, input: _TensorLike, filter: _TensorLike, out_backprop: _TensorLike, strides: Sequence[int], rates: Sequence[int], padding: str | bytes, name: str | None = None) -> Tensor:
     "Gives the gradient of Dilation2D's input."
 
+def DirectedInterleaveDataset(*, selector_input_dataset: _TensorLike, data_input_datasets: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], stop_on_empty_dataset: bool | None = False, name: str | None = None) -> Tensor:
+    "Takes each element from the input whose number the selector gives."
+
 def DisableCopyOnRead(*, resource: _TensorLike, name: str | None = None) -> None:
     "Does nothing, since reading a variable never copies."
 
@@ -443,6 +554,18 @@ def Div(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
 
 def DivNoNan(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Divides, but gives 0 wherever y is 0."
+
+def DrawBoundingBoxes(*, images: _TensorLike, boxes: _TensorLike, name: str | None = None) -> Tensor:
+    "Outlines each image's boxes, given as fractions [top, left, bottom, right], in ten colours by turns."
+
+def DrawBoundingBoxesV2(*, images: _TensorLike, boxes: _TensorLike, colors: _TensorLike, name: str | None = None) -> Tensor:
+    "Is DrawBoundingBoxes with a row of colors for each box by turns."
+
+def DummyMemoryCache(*, name: str | None = None) -> Tensor:
+    "Makes a handle that holds no memory."
+
+def DummySeedGenerator(*, name: str | None = None) -> Tensor:
+    "Makes a handle that holds no seeds."
 
 def DynamicPartition(*, data: _TensorLike, partitions: _TensorLike, num_partitions: int, name: str | None = None) -> list[Tensor]:
     "Sends each slice to the output that `partitions` names for it, keeping their order."
@@ -474,6 +597,9 @@ def Empty(*, shape: _TensorLike, dtype: _Any, init: bool | None = False, name: s
 
 def EmptyTensorList(*, element_shape: _TensorLike, max_num_elements: _TensorLike, element_dtype: _Any, name: str | None = None) -> Tensor:
     "Makes an empty list, which may be limited in length."
+
+def EmptyTensorMap(*, name: str | None = None) -> Tensor:
+    "Makes a map with no keys."
 
 def EncodeBase64(*, input: _TensorLike, pad: bool | None = False, name: str | None = None) -> Tensor:
     "Encodes each string as URL-safe base64."
@@ -526,6 +652,12 @@ def Expint(*, x: _TensorLike, name: str | None = None) -> Tensor:
 def Expm1(*, x: _TensorLike, name: str | None = None) -> Tensor:
     "Gives exp(x) - 1, accurately for small x."
 
+def ExtractGlimpse(*, input: _TensorLike, size: _TensorLike, offsets: _TensorLike, centered: bool | None = True, normalized: bool | None = True, uniform_noise: bool | None = True, noise: str | bytes | None = 'uniform', name: str | None = None) -> Tensor:
+    "Cuts a window around each image's offset."
+
+def ExtractGlimpseV2(*, input: _TensorLike, size: _TensorLike, offsets: _TensorLike, centered: bool | None = True, normalized: bool | None = True, uniform_noise: bool | None = True, noise: str | bytes | None = 'uniform', name: str | None = None) -> Tensor:
+    "Is ExtractGlimpse, but an offset is the window's corner unless it is both centered and normalized."
+
 def ExtractImagePatches(*, images: _TensorLike, ksizes: Sequence[int], strides: Sequence[int], rates: Sequence[int], padding: str | bytes, name: str | None = None) -> Tensor:
     "Flattens each window of an image into the depth of one output pixel."
 
@@ -570,8 +702,24 @@ def FakeQuantWithMinMaxVarsPerChannelGradient(*, gradients: _TensorLike, inputs:
 def Fill(*, dims: _TensorLike, value: _TensorLike, name: str | None = None) -> Tensor:
     "Repeats a scalar over a shape."
 
+def FilterDataset(*, input_dataset: _TensorLike, other_arguments: _TensorLike, predicate: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Keeps the elements for which a predicate holds."
+
 def Fingerprint(*, data: _TensorLike, method: _TensorLike, name: str | None = None) -> Tensor:
     "Gives the 8 bytes of a FarmHash fingerprint for each item of a batch."
+
+def FixedLengthRecordDataset(*, filenames: _TensorLike, header_bytes: _TensorLike, record_bytes: _TensorLike, footer_bytes: _TensorLike, buffer_size: _TensorLike, metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Has the equally long records of files."
+
+def FixedLengthRecordDatasetV2(*, filenames: _TensorLike, header_bytes: _TensorLike, record_bytes: _TensorLike, footer_bytes: _TensorLike, buffer_size: _TensorLike, compression_type: _TensorLike, metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Like FixedLengthRecordDataset, for files that may be compressed."
+
+_FixedUnigramCandidateSamplerOutputs = NamedTuple("_FixedUnigramCandidateSamplerOutputs", [("sampled_candidates", Tensor), ("true_expected_count", Tensor), ("sampled_expected_count", Tensor)])
+def FixedUnigramCandidateSampler(*, true_classes: _TensorLike, num_true: int, num_sampled: int, unique: bool, range_max: int, vocab_file: str | bytes | None = '', distortion: float | None = 1.0, num_reserved_ids: int | None = 0, num_shards: int | None = 1, shard: int | None = 0, unigrams: Sequence[float] | None = ..., seed: int | None = 0, seed2: int | None = 0, name: str | None = None) -> _FixedUnigramCandidateSamplerOutputs:
+    "Draws classes by weights, which are listed or end the lines of a CSV file."
+
+def FlatMapDataset(*, input_dataset: _TensorLike, other_arguments: _TensorLike, f: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Makes a dataset of each element, and walks those one after another."
 
 def Floor(*, x: _TensorLike, name: str | None = None) -> Tensor:
     "Rounds down."
@@ -581,6 +729,23 @@ def FloorDiv(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tens
 
 def FloorMod(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Gives the remainder, with the sign of y."
+
+def For(*, start: _TensorLike, limit: _TensorLike, delta: _TensorLike, input: _TensorLike, body: _Any, name: str | None = None) -> list[Tensor]:
+    "Replaces the inputs with `body` of an index and them, for each index of a range."
+
+_FractionalAvgPoolOutputs = NamedTuple("_FractionalAvgPoolOutputs", [("output", Tensor), ("row_pooling_sequence", Tensor), ("col_pooling_sequence", Tensor)])
+def FractionalAvgPool(*, value: _TensorLike, pooling_ratio: Sequence[float], pseudo_random: bool | None = False, overlapping: bool | None = False, deterministic: bool | None = False, seed: int | None = 0, seed2: int | None = 0, name: str | None = None) -> _FractionalAvgPoolOutputs:
+    "Takes the mean of each cell, and gives their edges."
+
+def FractionalAvgPoolGrad(*, orig_input_tensor_shape: _TensorLike, out_backprop: _TensorLike, row_pooling_sequence: _TensorLike, col_pooling_sequence: _TensorLike, overlapping: bool | None = False, name: str | None = None) -> Tensor:
+    "Gives the gradient of FractionalAvgPool's input."
+
+_FractionalMaxPoolOutputs = NamedTuple("_FractionalMaxPoolOutputs", [("output", Tensor), ("row_pooling_sequence", Tensor), ("col_pooling_sequence", Tensor)])
+def FractionalMaxPool(*, value: _TensorLike, pooling_ratio: Sequence[float], pseudo_random: bool | None = False, overlapping: bool | None = False, deterministic: bool | None = False, seed: int | None = 0, seed2: int | None = 0, name: str | None = None) -> _FractionalMaxPoolOutputs:
+    "Takes the largest value in each cell, and gives their edges."
+
+def FractionalMaxPoolGrad(*, orig_input: _TensorLike, orig_output: _TensorLike, out_backprop: _TensorLike, row_pooling_sequence: _TensorLike, col_pooling_sequence: _TensorLike, overlapping: bool | None = False, name: str | None = None) -> Tensor:
+    "Gives the gradient of FractionalMaxPool's input."
 
 def FresnelCos(*, x: _TensorLike, name: str | None = None) -> Tensor:
     "The integral of cos(pi t^2 / 2) from 0 to x."
@@ -612,6 +777,20 @@ _FusedBatchNormV3Outputs = NamedTuple("_FusedBatchNormV3Outputs", [("y", Tensor)
 def FusedBatchNormV3(*, x: _TensorLike, scale: _TensorLike, offset: _TensorLike, mean: _TensorLike, variance: _TensorLike, epsilon: float | None = 0.0001, exponential_avg_factor: float | None = 1, data_format: str | bytes | None = 'NHWC', is_training: bool | None = True, name: str | None = None) -> _FusedBatchNormV3Outputs:
     "Is FusedBatchNormV2 for images or volumes."
 
+def FusedPadConv2D(*, input: _TensorLike, paddings: _TensorLike, filter: _TensorLike, mode: str | bytes, strides: Sequence[int], padding: str | bytes, name: str | None = None) -> Tensor:
+    "Is MirrorPad, then Conv2D."
+
+def FusedResizeAndPadConv2D(*, input: _TensorLike, size: _TensorLike, paddings: _TensorLike, filter: _TensorLike, mode: str | bytes, strides: Sequence[int], padding: str | bytes, resize_align_corners: bool | None = False, name: str | None = None) -> Tensor:
+    "Is ResizeBilinear, then MirrorPad, then Conv2D."
+
+_GRUBlockCellOutputs = NamedTuple("_GRUBlockCellOutputs", [("r", Tensor), ("u", Tensor), ("c", Tensor), ("h", Tensor)])
+def GRUBlockCell(*, x: _TensorLike, h_prev: _TensorLike, w_ru: _TensorLike, w_c: _TensorLike, b_ru: _TensorLike, b_c: _TensorLike, name: str | None = None) -> _GRUBlockCellOutputs:
+    "Runs one step of a GRU, and gives its reset gate, update gate, candidate and output."
+
+_GRUBlockCellGradOutputs = NamedTuple("_GRUBlockCellGradOutputs", [("d_x", Tensor), ("d_h_prev", Tensor), ("d_c_bar", Tensor), ("d_r_bar_u_bar", Tensor)])
+def GRUBlockCellGrad(*, x: _TensorLike, h_prev: _TensorLike, w_ru: _TensorLike, w_c: _TensorLike, b_ru: _TensorLike, b_c: _TensorLike, r: _TensorLike, u: _TensorLike, c: _TensorLike, d_h: _TensorLike, name: str | None = None) -> _GRUBlockCellGradOutputs:
+    "Gives the gradients of GRUBlockCell's input, its state, and its gates before their activations."
+
 def Gather(*, params: _TensorLike, indices: _TensorLike, validate_indices: bool | None = True, name: str | None = None) -> Tensor:
     "Picks rows by index."
 
@@ -621,11 +800,20 @@ def GatherNd(*, params: _TensorLike, indices: _TensorLike, bad_indices_policy: s
 def GatherV2(*, params: _TensorLike, indices: _TensorLike, axis: _TensorLike, batch_dims: int | None = 0, name: str | None = None) -> Tensor:
     "Picks slices along an axis by index, apart for each item of the first `batch_dims` axes."
 
+def GeneratorDataset(*, init_func_other_args: _TensorLike, next_func_other_args: _TensorLike, finalize_func_other_args: _TensorLike, init_func: _Any, next_func: _Any, finalize_func: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Calls next_func on the result of init_func until it raises OutOfRangeError, and then finalize_func."
+
 def Greater(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Tests x > y."
 
 def GreaterEqual(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Tests x >= y."
+
+def GroupByReducerDataset(*, input_dataset: _TensorLike, key_func_other_arguments: _TensorLike, init_func_other_arguments: _TensorLike, reduce_func_other_arguments: _TensorLike, finalize_func_other_arguments: _TensorLike, key_func: _Any, init_func: _Any, reduce_func: _Any, finalize_func: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
+    "Folds the elements with each key into one, in the order of the keys."
+
+def GroupByWindowDataset(*, input_dataset: _TensorLike, key_func_other_arguments: _TensorLike, reduce_func_other_arguments: _TensorLike, window_size_func_other_arguments: _TensorLike, key_func: _Any, reduce_func: _Any, window_size_func: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Gathers windows of elements with one key, and walks the dataset that reduce_func makes of each."
 
 def GuaranteeConst(*, input: _TensorLike, name: str | None = None) -> Tensor:
     "Returns its input, which is promised to be constant."
@@ -675,6 +863,9 @@ def IgammaGradA(*, a: _TensorLike, x: _TensorLike, name: str | None = None) -> T
 def Igammac(*, a: _TensorLike, x: _TensorLike, name: str | None = None) -> Tensor:
     "The upper regularised incomplete gamma function: 1 - Igamma, without cancellation."
 
+def IgnoreErrorsDataset(*, input_dataset: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], log_warning: bool | None = False, name: str | None = None) -> Tensor:
+    "Drops the elements that fail."
+
 def Imag(*, input: _TensorLike, Tout: _Any = ..., name: str | None = None) -> Tensor:
     "Takes the imaginary part."
 
@@ -690,6 +881,9 @@ def InTopK(*, predictions: _TensorLike, targets: _TensorLike, k: int, name: str 
 def InTopKV2(*, predictions: _TensorLike, targets: _TensorLike, k: _TensorLike, name: str | None = None) -> Tensor:
     "Is InTopK with k given as a tensor."
 
+def InitializeTableFromDataset(*, table_handle: _TensorLike, dataset: _TensorLike, name: str | None = None) -> None:
+    "Fills a lookup table from a dataset of scalar keys and values."
+
 def InitializeTableFromTextFileV2(*, table_handle: _TensorLike, filename: _TensorLike, key_index: int, value_index: int, vocab_size: int | None = -1, delimiter: str | bytes | None = '\t', offset: int | None = 0, name: str | None = None) -> None:
     "Fills a table from the lines of a file: an index is a column, -1 the line's number or -2 the whole line."
 
@@ -704,6 +898,9 @@ def InplaceSub(*, x: _TensorLike, i: _TensorLike, v: _TensorLike, name: str | No
 
 def InplaceUpdate(*, x: _TensorLike, i: _TensorLike, v: _TensorLike, name: str | None = None) -> Tensor:
     "Returns `x` with the rows `i`, which wrap around, replaced."
+
+def InterleaveDataset(*, input_dataset: _TensorLike, other_arguments: _TensorLike, cycle_length: _TensorLike, block_length: _TensorLike, f: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Makes a dataset of each element, and takes block_length elements from each of cycle_length of those in turn."
 
 def Inv(*, x: _TensorLike, name: str | None = None) -> Tensor:
     "Gives 1 / x."
@@ -726,6 +923,25 @@ def IsInf(*, x: _TensorLike, name: str | None = None) -> Tensor:
 def IsNan(*, x: _TensorLike, name: str | None = None) -> Tensor:
     "Tests for NaN."
 
+_IsotonicRegressionOutputs = NamedTuple("_IsotonicRegressionOutputs", [("output", Tensor), ("segments", Tensor)])
+def IsotonicRegression(*, input: _TensorLike, output_dtype: _Any = ..., name: str | None = None) -> _IsotonicRegressionOutputs:
+    "Gives the non-increasing rows with the least squared error, and numbers each row's pooled runs."
+
+def Iterator(*, shared_name: str | bytes, container: str | bytes, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
+    "Returns the iterator with a name, making it if need be."
+
+def IteratorGetNext(*, iterator: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> list[Tensor]:
+    "Returns the next element; at the end, raises OutOfRangeError."
+
+def IteratorGetNextAsOptional(*, iterator: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
+    "Returns an optional with the next element; at the end, an empty one."
+
+def IteratorGetNextSync(*, iterator: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> list[Tensor]:
+    "The same as IteratorGetNext."
+
+def IteratorV2(*, shared_name: str | bytes, container: str | bytes, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
+    "The same as Iterator."
+
 def L2Loss(*, t: _TensorLike, name: str | None = None) -> Tensor:
     "Gives half the sum of the squares."
 
@@ -735,11 +951,23 @@ def LRN(*, input: _TensorLike, depth_radius: int | None = 5, bias: float | None 
 def LRNGrad(*, input_grads: _TensorLike, input_image: _TensorLike, output_image: _TensorLike, depth_radius: int | None = 5, bias: float | None = 1, alpha: float | None = 1, beta: float | None = 0.5, name: str | None = None) -> Tensor:
     "Gives the gradient of LRN's input."
 
+_LSTMBlockCellOutputs = NamedTuple("_LSTMBlockCellOutputs", [("i", Tensor), ("cs", Tensor), ("f", Tensor), ("o", Tensor), ("ci", Tensor), ("co", Tensor), ("h", Tensor)])
+def LSTMBlockCell(*, x: _TensorLike, cs_prev: _TensorLike, h_prev: _TensorLike, w: _TensorLike, wci: _TensorLike, wcf: _TensorLike, wco: _TensorLike, b: _TensorLike, forget_bias: float | None = 1.0, cell_clip: float | None = 3.0, use_peephole: bool | None = False, name: str | None = None) -> _LSTMBlockCellOutputs:
+    "Runs one step of an LSTM."
+
+_LSTMBlockCellGradOutputs = NamedTuple("_LSTMBlockCellGradOutputs", [("cs_prev_grad", Tensor), ("dicfo", Tensor), ("wci_grad", Tensor), ("wcf_grad", Tensor), ("wco_grad", Tensor)])
+def LSTMBlockCellGrad(*, x: _TensorLike, cs_prev: _TensorLike, h_prev: _TensorLike, w: _TensorLike, wci: _TensorLike, wcf: _TensorLike, wco: _TensorLike, b: _TensorLike, i: _TensorLike, cs: _TensorLike, f: _TensorLike, o: _TensorLike, ci: _TensorLike, co: _TensorLike, cs_grad: _TensorLike, h_grad: _TensorLike, use_peephole: bool, name: str | None = None) -> _LSTMBlockCellGradOutputs:
+    "Gives the gradients of LSTMBlockCell's state, its gates before their activations, and its peepholes."
+
 def LeakyRelu(*, features: _TensorLike, alpha: float | None = 0.2, name: str | None = None) -> Tensor:
     "Multiplies negative values by alpha."
 
 def LeakyReluGrad(*, gradients: _TensorLike, features: _TensorLike, alpha: float | None = 0.2, name: str | None = None) -> Tensor:
     "Multiplies gradients by the slope of LeakyRelu, given its features."
+
+_LearnedUnigramCandidateSamplerOutputs = NamedTuple("_LearnedUnigramCandidateSamplerOutputs", [("sampled_candidates", Tensor), ("true_expected_count", Tensor), ("sampled_expected_count", Tensor)])
+def LearnedUnigramCandidateSampler(*, true_classes: _TensorLike, num_true: int, num_sampled: int, unique: bool, range_max: int, seed: int | None = 0, seed2: int | None = 0, name: str | None = None) -> _LearnedUnigramCandidateSamplerOutputs:
+    "Draws classes as often as they were true classes in earlier calls, plus one."
 
 def LeftShift(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Shifts x left by y bits, with y clamped to the type's width."
@@ -755,6 +983,9 @@ def Lgamma(*, x: _TensorLike, name: str | None = None) -> Tensor:
 
 def LinSpace(*, start: _TensorLike, stop: _TensorLike, num: _TensorLike, name: str | None = None) -> Tensor:
     "Gives num evenly spaced values from start to stop, both included."
+
+def ListDataset(*, tensors: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Has the elements whose components are listed one after another."
 
 _ListDiffOutputs = NamedTuple("_ListDiffOutputs", [("out", Tensor), ("idx", Tensor)])
 def ListDiff(*, x: _TensorLike, y: _TensorLike, out_idx: _Any = ..., name: str | None = None) -> _ListDiffOutputs:
@@ -772,6 +1003,10 @@ def LogMatrixDeterminant(*, input: _TensorLike, name: str | None = None) -> _Log
 
 def LogSoftmax(*, logits: _TensorLike, name: str | None = None) -> Tensor:
     "Turns logits into log-probabilities."
+
+_LogUniformCandidateSamplerOutputs = NamedTuple("_LogUniformCandidateSamplerOutputs", [("sampled_candidates", Tensor), ("true_expected_count", Tensor), ("sampled_expected_count", Tensor)])
+def LogUniformCandidateSampler(*, true_classes: _TensorLike, num_true: int, num_sampled: int, unique: bool, range_max: int, seed: int | None = 0, seed2: int | None = 0, name: str | None = None) -> _LogUniformCandidateSamplerOutputs:
+    "Draws classes below range_max by Zipf's law, so that the first are the likeliest."
 
 def LogicalAnd(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Tests whether both hold."
@@ -811,11 +1046,20 @@ _LuOutputs = NamedTuple("_LuOutputs", [("lu", Tensor), ("p", Tensor)])
 def Lu(*, input: _TensorLike, output_idx_type: _Any = ..., name: str | None = None) -> _LuOutputs:
     "Factors the rows p of each matrix into a unit lower and an upper triangle, packed in one matrix."
 
+def MakeIterator(*, dataset: _TensorLike, iterator: _TensorLike, name: str | None = None) -> None:
+    "Starts an iterator on a new pass."
+
+def MapDataset(*, input_dataset: _TensorLike, other_arguments: _TensorLike, f: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], use_inter_op_parallelism: bool | None = True, preserve_cardinality: bool | None = False, force_synchronous: bool | None = False, metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Applies a function to each element."
+
 def MatMul(*, a: _TensorLike, b: _TensorLike, transpose_a: bool | None = False, transpose_b: bool | None = False, grad_a: bool | None = False, grad_b: bool | None = False, name: str | None = None) -> Tensor:
     "Multiplies two matrices, either of which may be transposed first."
 
 def MatchingFiles(*, pattern: _TensorLike, name: str | None = None) -> Tensor:
     "Lists, in order, the paths that match glob patterns."
+
+def MatchingFilesDataset(*, patterns: _TensorLike, name: str | None = None) -> Tensor:
+    "Has the paths that match each pattern, sorted."
 
 def MatrixBandPart(*, input: _TensorLike, num_lower: _TensorLike, num_upper: _TensorLike, name: str | None = None) -> Tensor:
     "Zeros all but some diagonals below and above the main one; a negative number keeps that whole side."
@@ -933,6 +1177,9 @@ def MirrorPadGrad(*, input: _TensorLike, paddings: _TensorLike, mode: str | byte
 def Mod(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Gives the remainder, with the sign of x."
 
+def ModelDataset(*, input_dataset: _TensorLike, algorithm: int | None = 0, cpu_budget: int | None = 0, ram_budget: int | None = 0, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
+    "Has its input's elements; each stage tunes itself."
+
 def Mul(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Multiplies."
 
@@ -942,11 +1189,20 @@ def MulNoNan(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tens
 def Multinomial(*, logits: _TensorLike, num_samples: _TensorLike, seed: int | None = 0, seed2: int | None = 0, output_dtype: _Any = ..., name: str | None = None) -> Tensor:
     "Draws classes with the odds that each row of logits gives."
 
+def MutableDenseHashTableV2(*, empty_key: _TensorLike, deleted_key: _TensorLike, value_dtype: _Any, container: str | bytes | None = '', shared_name: str | bytes | None = '', use_node_name_sharing: bool | None = False, value_shape: _Any = ..., initial_num_buckets: int | None = 131072, max_load_factor: float | None = 0.8, name: str | None = None) -> Tensor:
+    "Makes a mutable table whose keys may be vectors, and that exports its buckets; a shared name finds the same table again."
+
 def MutableHashTableOfTensorsV2(*, key_dtype: _Any, value_dtype: _Any, container: str | bytes | None = '', shared_name: str | bytes | None = '', use_node_name_sharing: bool | None = False, value_shape: _Any = ..., name: str | None = None) -> Tensor:
     "Makes a mutable table of vectors; a shared name finds the same table again."
 
 def MutableHashTableV2(*, key_dtype: _Any, value_dtype: _Any, container: str | bytes | None = '', shared_name: str | bytes | None = '', use_node_name_sharing: bool | None = False, name: str | None = None) -> Tensor:
     "Makes a mutable table of scalars; a shared name finds the same table again."
+
+def MutexLock(*, mutex: _TensorLike, name: str | None = None) -> Tensor:
+    "Waits for a mutex, and holds it until the result is consumed or dropped."
+
+def MutexV2(*, container: str | bytes | None = '', shared_name: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Makes a mutex, or returns the one with this shared name."
 
 def Ndtri(*, x: _TensorLike, name: str | None = None) -> Tensor:
     "The quantile function of the standard normal distribution."
@@ -962,6 +1218,9 @@ def NextIteration(*, data: _TensorLike, name: str | None = None) -> Tensor:
 
 def NoOp(*, name: str | None = None) -> None:
     "Does nothing; graphs use it to wait for other nodes."
+
+def NonDeterministicInts(*, shape: _TensorLike, dtype: _Any = ..., name: str | None = None) -> Tensor:
+    "Draws integers from the operating system, whatever the seeds are."
 
 def NonMaxSuppression(*, boxes: _TensorLike, scores: _TensorLike, max_output_size: _TensorLike, iou_threshold: float | None = 0.5, name: str | None = None) -> Tensor:
     "Picks boxes by falling score, skipping those that overlap an earlier pick too much."
@@ -992,8 +1251,17 @@ def NthElement(*, input: _TensorLike, n: _TensorLike, reverse: bool | None = Fal
 def OneHot(*, indices: _TensorLike, depth: _TensorLike, on_value: _TensorLike, off_value: _TensorLike, axis: int | None = -1, name: str | None = None) -> Tensor:
     "Adds an axis that holds `on_value` at each index and `off_value` elsewhere."
 
+def OneShotIterator(*, dataset_factory: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], container: str | bytes | None = '', shared_name: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Returns the one iterator over the dataset that a function makes."
+
 def OnesLike(*, x: _TensorLike, name: str | None = None) -> Tensor:
     "Returns ones of its input's type and shape."
+
+def OptimizeDataset(*, input_dataset: _TensorLike, optimizations: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], optimization_configs: Sequence[str | bytes] | None = ..., name: str | None = None) -> Tensor:
+    "Has its input's elements, whichever optimizations are named."
+
+def OptimizeDatasetV2(*, input_dataset: _TensorLike, optimizations_enabled: _TensorLike, optimizations_disabled: _TensorLike, optimizations_default: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], optimization_configs: Sequence[str | bytes] | None = ..., name: str | None = None) -> Tensor:
+    "Like OptimizeDataset, with three lists of names."
 
 def OptionalFromValue(*, components: _TensorLike, name: str | None = None) -> Tensor:
     "Wraps tensors in an optional."
@@ -1007,6 +1275,9 @@ def OptionalHasValue(*, optional: _TensorLike, name: str | None = None) -> Tenso
 def OptionalNone(*, name: str | None = None) -> Tensor:
     "Makes an optional that holds nothing."
 
+def OptionsDataset(*, input_dataset: _TensorLike, serialized_options: str | bytes, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Has its input's elements, whatever the options."
+
 def Pack(*, values: _TensorLike, axis: int | None = 0, name: str | None = None) -> Tensor:
     "Stacks tensors of one shape along a new axis."
 
@@ -1016,8 +1287,29 @@ def Pad(*, input: _TensorLike, paddings: _TensorLike, name: str | None = None) -
 def PadV2(*, input: _TensorLike, paddings: _TensorLike, constant_values: _TensorLike, name: str | None = None) -> Tensor:
     "Surrounds a tensor with a constant."
 
+def PaddedBatchDataset(*, input_dataset: _TensorLike, batch_size: _TensorLike, padded_shapes: _TensorLike, padding_values: _TensorLike, output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Stacks each run of batch_size elements, padded to given sizes, or where one is -1, to the largest."
+
+def PaddedBatchDatasetV2(*, input_dataset: _TensorLike, batch_size: _TensorLike, padded_shapes: _TensorLike, padding_values: _TensorLike, drop_remainder: _TensorLike, parallel_copy: bool | None = False, output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Like PaddedBatchDataset, and may drop a last batch that is short."
+
+def ParallelBatchDataset(*, input_dataset: _TensorLike, batch_size: _TensorLike, num_parallel_calls: _TensorLike, drop_remainder: _TensorLike, parallel_copy: bool | None = False, output_types: Sequence[_Any], output_shapes: Sequence[_Any], deterministic: str | bytes | None = 'default', metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Like BatchDatasetV2, and stacks several batches at a time."
+
+def ParallelConcat(*, values: _TensorLike, shape: _Any, name: str | None = None) -> Tensor:
+    "Joins tensors that each have one row, to give `shape`."
+
 def ParallelDynamicStitch(*, indices: _TensorLike, data: _TensorLike, name: str | None = None) -> Tensor:
     "Puts slices of several tensors at the given rows of one; the last slice for a row wins."
+
+def ParallelInterleaveDatasetV4(*, input_dataset: _TensorLike, other_arguments: _TensorLike, cycle_length: _TensorLike, block_length: _TensorLike, buffer_output_elements: _TensorLike, prefetch_input_elements: _TensorLike, num_parallel_calls: _TensorLike, f: _Any, deterministic: str | bytes | None = 'default', output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Like InterleaveDataset, and reads the datasets ahead on other threads."
+
+def ParallelMapDataset(*, input_dataset: _TensorLike, other_arguments: _TensorLike, num_parallel_calls: _TensorLike, f: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], use_inter_op_parallelism: bool | None = True, sloppy: bool | None = False, preserve_cardinality: bool | None = False, metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Applies a function to several elements at a time."
+
+def ParallelMapDatasetV2(*, input_dataset: _TensorLike, other_arguments: _TensorLike, num_parallel_calls: _TensorLike, f: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], use_inter_op_parallelism: bool | None = True, deterministic: str | bytes | None = 'default', preserve_cardinality: bool | None = False, use_unbounded_threadpool: bool | None = False, metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Like ParallelMapDataset, with `deterministic` in place of `sloppy`."
 
 def ParameterizedTruncatedNormal(*, shape: _TensorLike, means: _TensorLike, stdevs: _TensorLike, minvals: _TensorLike, maxvals: _TensorLike, seed: int | None = 0, seed2: int | None = 0, name: str | None = None) -> Tensor:
     "Draws normal values between bounds, with parameters for each index of the first axis or for all."
@@ -1025,6 +1317,9 @@ def ParameterizedTruncatedNormal(*, shape: _TensorLike, means: _TensorLike, stde
 _ParseExampleOutputs = NamedTuple("_ParseExampleOutputs", [("sparse_indices", list[Tensor]), ("sparse_values", list[Tensor]), ("sparse_shapes", list[Tensor]), ("dense_values", list[Tensor])])
 def ParseExample(*, serialized: _TensorLike, names: _TensorLike, sparse_keys: _TensorLike, dense_keys: _TensorLike, dense_defaults: _TensorLike, sparse_types: Sequence[_Any], dense_shapes: Sequence[_Any], name: str | None = None) -> _ParseExampleOutputs:
     "Reads sparse and dense features from a vector of serialized Examples."
+
+def ParseExampleDatasetV2(*, input_dataset: _TensorLike, num_parallel_calls: _TensorLike, dense_defaults: _TensorLike, sparse_keys: Sequence[str | bytes], dense_keys: Sequence[str | bytes], sparse_types: Sequence[_Any], dense_shapes: Sequence[_Any], output_types: Sequence[_Any], output_shapes: Sequence[_Any], deterministic: str | bytes | None = 'default', ragged_keys: Sequence[str | bytes] | None = ..., ragged_value_types: Sequence[_Any] | None = ..., ragged_split_types: Sequence[_Any] | None = ..., name: str | None = None) -> Tensor:
+    "Parses vectors of serialized Examples, into a component for each feature in the order of their keys."
 
 _ParseExampleV2Outputs = NamedTuple("_ParseExampleV2Outputs", [("sparse_indices", list[Tensor]), ("sparse_values", list[Tensor]), ("sparse_shapes", list[Tensor]), ("dense_values", list[Tensor]), ("ragged_values", list[Tensor]), ("ragged_row_splits", list[Tensor])])
 def ParseExampleV2(*, serialized: _TensorLike, names: _TensorLike, sparse_keys: _TensorLike, dense_keys: _TensorLike, ragged_keys: _TensorLike, dense_defaults: _TensorLike, num_sparse: int, sparse_types: Sequence[_Any], ragged_value_types: Sequence[_Any], ragged_split_types: Sequence[_Any], dense_shapes: Sequence[_Any], name: str | None = None) -> _ParseExampleV2Outputs:
@@ -1059,8 +1354,14 @@ def PopulationCount(*, x: _TensorLike, name: str | None = None) -> Tensor:
 def Pow(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Raises x to the power y."
 
+def PrefetchDataset(*, input_dataset: _TensorLike, buffer_size: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], slack_period: int | None = 0, legacy_autotune: bool | None = True, buffer_size_min: int | None = 0, metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Reads elements ahead on another thread."
+
 def PreventGradient(*, input: _TensorLike, message: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Returns its input, and makes it an error to ask for the gradient."
+
+def Print(*, input: _TensorLike, data: _TensorLike, message: str | bytes | None = '', first_n: int | None = -1, summarize: int | None = 3, name: str | None = None) -> Tensor:
+    "Returns its input, and prints a message and the data to stderr: each time, or only the first `first_n`."
 
 def PrintV2(*, input: _TensorLike, output_stream: str | bytes | None = 'stderr', end: str | bytes | None = '\n', name: str | None = None) -> None:
     "Prints a string to stdout, stderr, log(info), log(warning), log(error), or the end of a file://path."
@@ -1070,6 +1371,9 @@ def Prod(*, input: _TensorLike, axis: _TensorLike, keep_dims: bool | None = Fals
 
 def PyFunc(*, input: _TensorLike, token: _Any, Tout: Sequence[_Any], name: str | None = None) -> list[Tensor]:
     "Calls the Python function `token` on NumPy arrays."
+
+def PyFuncStateless(*, input: _TensorLike, token: _Any, Tout: Sequence[_Any], name: str | None = None) -> list[Tensor]:
+    "Like PyFunc, for a function that has no effects, whose calls a graph may merge or drop."
 
 _QrOutputs = NamedTuple("_QrOutputs", [("q", Tensor), ("r", Tensor)])
 def Qr(*, input: _TensorLike, full_matrices: bool | None = False, name: str | None = None) -> _QrOutputs:
@@ -1137,8 +1441,20 @@ def RaggedTensorToTensor(*, shape: _TensorLike, values: _TensorLike, default_val
 def RaggedTensorToVariant(*, rt_nested_splits: _TensorLike, rt_dense_values: _TensorLike, batched_input: bool, name: str | None = None) -> Tensor:
     "Packs a ragged tensor into one variant, or each of its rows into a variant of a vector."
 
+def RandomDataset(*, seed: _TensorLike, seed2: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Has endless random numbers below 2**32."
+
+def RandomDatasetV2(*, seed: _TensorLike, seed2: _TensorLike, seed_generator: _TensorLike, rerandomize_each_iteration: bool | None = False, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Like RandomDataset, and each pass may have other numbers."
+
 def RandomGamma(*, shape: _TensorLike, alpha: _TensorLike, seed: int | None = 0, seed2: int | None = 0, name: str | None = None) -> Tensor:
     "Draws `shape` samples from the gamma distribution of each concentration in alpha."
+
+def RandomGammaGrad(*, alpha: _TensorLike, sample: _TensorLike, name: str | None = None) -> Tensor:
+    "Returns the derivative of a gamma sample for its concentration."
+
+def RandomIndexShuffle(*, index: _TensorLike, seed: _TensorLike, max_index: _TensorLike, rounds: int | None = 4, name: str | None = None) -> Tensor:
+    "Gives the place of each index in a permutation of [0, max_index] that a seed of three integers chooses."
 
 def RandomPoissonV2(*, shape: _TensorLike, rate: _TensorLike, seed: int | None = 0, seed2: int | None = 0, dtype: _Any = ..., name: str | None = None) -> Tensor:
     "Draws `shape` samples from the Poisson distribution of each rate."
@@ -1158,6 +1474,9 @@ def RandomUniformInt(*, shape: _TensorLike, minval: _TensorLike, maxval: _Tensor
 def Range(*, start: _TensorLike, limit: _TensorLike, delta: _TensorLike, name: str | None = None) -> Tensor:
     "Counts from start in steps of delta, stopping short of limit."
 
+def RangeDataset(*, start: _TensorLike, stop: _TensorLike, step: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', replicate_on_split: bool | None = False, name: str | None = None) -> Tensor:
+    "Counts from start up to, but without, stop."
+
 def Rank(*, input: _TensorLike, name: str | None = None) -> Tensor:
     "Counts the axes."
 
@@ -1173,11 +1492,17 @@ def Real(*, input: _TensorLike, Tout: _Any = ..., name: str | None = None) -> Te
 def RealDiv(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Divides real or complex numbers."
 
+def RebatchDatasetV2(*, input_dataset: _TensorLike, batch_sizes: _TensorLike, drop_remainder: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
+    "Regroups the rows of its input's elements into batches of each of batch_sizes in turn."
+
 def Reciprocal(*, x: _TensorLike, name: str | None = None) -> Tensor:
     "Gives 1 / x."
 
 def ReciprocalGrad(*, y: _TensorLike, dy: _TensorLike, name: str | None = None) -> Tensor:
     "Passes a gradient back through Reciprocal."
+
+def ReduceDataset(*, input_dataset: _TensorLike, initial_state: _TensorLike, other_arguments: _TensorLike, f: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], use_inter_op_parallelism: bool | None = True, metadata: str | bytes | None = '', name: str | None = None) -> list[Tensor]:
+    "Replaces a state with a function of it and each element, and returns the last."
 
 def ReduceJoin(*, inputs: _TensorLike, reduction_indices: _TensorLike, keep_dims: bool | None = False, separator: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Joins strings along each of the axes in turn."
@@ -1199,6 +1524,9 @@ def Relu6Grad(*, gradients: _TensorLike, features: _TensorLike, name: str | None
 
 def ReluGrad(*, gradients: _TensorLike, features: _TensorLike, name: str | None = None) -> Tensor:
     "Multiplies gradients by the slope of Relu, given its features."
+
+def RepeatDataset(*, input_dataset: _TensorLike, count: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Walks its input count times; for ever if that is negative."
 
 def Reshape(*, tensor: _TensorLike, shape: _TensorLike, name: str | None = None) -> Tensor:
     "Gives the elements a new shape, in which one size may be -1."
@@ -1383,6 +1711,9 @@ def Rint(*, x: _TensorLike, name: str | None = None) -> Tensor:
 def RngReadAndSkip(*, resource: _TensorLike, alg: _TensorLike, delta: _TensorLike, name: str | None = None) -> Tensor:
     "Returns the counter and the key in a generator's variable, and moves the counter past `delta` samples."
 
+def RngSkip(*, resource: _TensorLike, algorithm: _TensorLike, delta: _TensorLike, name: str | None = None) -> None:
+    "Moves a generator's variable past `delta` samples."
+
 def Roll(*, input: _TensorLike, shift: _TensorLike, axis: _TensorLike, name: str | None = None) -> Tensor:
     "Shifts elements along axes; those that leave at one end come back at the other."
 
@@ -1395,6 +1726,14 @@ def Rsqrt(*, x: _TensorLike, name: str | None = None) -> Tensor:
 def RsqrtGrad(*, y: _TensorLike, dy: _TensorLike, name: str | None = None) -> Tensor:
     "Passes a gradient back through Rsqrt."
 
+_SampleDistortedBoundingBoxOutputs = NamedTuple("_SampleDistortedBoundingBoxOutputs", [("begin", Tensor), ("size", Tensor), ("bboxes", Tensor)])
+def SampleDistortedBoundingBox(*, image_size: _TensorLike, bounding_boxes: _TensorLike, seed: int | None = 0, seed2: int | None = 0, min_object_covered: float | None = 0.1, aspect_ratio_range: Sequence[float] | None = ..., area_range: Sequence[float] | None = ..., max_attempts: int | None = 100, use_image_if_no_bounding_boxes: bool | None = False, name: str | None = None) -> _SampleDistortedBoundingBoxOutputs:
+    "Draws a crop that covers enough of one of the boxes, as Slice's arguments and as a box; or gives the whole image."
+
+_SampleDistortedBoundingBoxV2Outputs = NamedTuple("_SampleDistortedBoundingBoxV2Outputs", [("begin", Tensor), ("size", Tensor), ("bboxes", Tensor)])
+def SampleDistortedBoundingBoxV2(*, image_size: _TensorLike, bounding_boxes: _TensorLike, min_object_covered: _TensorLike, seed: int | None = 0, seed2: int | None = 0, aspect_ratio_range: Sequence[float] | None = ..., area_range: Sequence[float] | None = ..., max_attempts: int | None = 100, use_image_if_no_bounding_boxes: bool | None = False, name: str | None = None) -> _SampleDistortedBoundingBoxV2Outputs:
+    "Is SampleDistortedBoundingBox with min_object_covered given as a tensor."
+
 def SaveV2(*, prefix: _TensorLike, tensor_names: _TensorLike, shape_and_slices: _TensorLike, tensors: _TensorLike, name: str | None = None) -> None:
     "Writes named tensors, or slices of them, as a checkpoint."
 
@@ -1403,6 +1742,9 @@ def ScaleAndTranslate(*, images: _TensorLike, size: _TensorLike, scale: _TensorL
 
 def ScaleAndTranslateGrad(*, grads: _TensorLike, original_image: _TensorLike, scale: _TensorLike, translation: _TensorLike, kernel_type: str | bytes | None = 'lanczos3', antialias: bool | None = True, name: str | None = None) -> Tensor:
     "Sends a gradient back through ScaleAndTranslate."
+
+def ScanDataset(*, input_dataset: _TensorLike, initial_state: _TensorLike, other_arguments: _TensorLike, f: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], preserve_cardinality: bool | None = False, use_default_device: bool | None = True, metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Applies a function to a state and each element, for the next state and an element."
 
 def ScatterNd(*, indices: _TensorLike, updates: _TensorLike, shape: _TensorLike, bad_indices_policy: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Adds slices into a tensor of zeros, at the coordinates along the last axis of `indices`."
@@ -1441,6 +1783,15 @@ def Selu(*, features: _TensorLike, name: str | None = None) -> Tensor:
 def SeluGrad(*, gradients: _TensorLike, outputs: _TensorLike, name: str | None = None) -> Tensor:
     "Multiplies gradients by the slope of Selu, given its outputs."
 
+def SerializeIterator(*, resource_handle: _TensorLike, external_state_policy: int | None = 0, name: str | None = None) -> Tensor:
+    "Returns an iterator's position, with the elements in its buffers."
+
+def SerializeManySparse(*, sparse_indices: _TensorLike, sparse_values: _TensorLike, sparse_shape: _TensorLike, out_type: _Any = ..., name: str | None = None) -> Tensor:
+    "Writes each row of a sparse tensor as three strings or variants."
+
+def SerializeSparse(*, sparse_indices: _TensorLike, sparse_values: _TensorLike, sparse_shape: _TensorLike, out_type: _Any = ..., name: str | None = None) -> Tensor:
+    "Writes the indices, values and shape of a sparse tensor as three strings or variants."
+
 def SerializeTensor(*, tensor: _TensorLike, name: str | None = None) -> Tensor:
     "Writes a tensor as a serialized TensorProto."
 
@@ -1453,11 +1804,20 @@ def Shape(*, input: _TensorLike, out_type: _Any = ..., name: str | None = None) 
 def ShapeN(*, input: _TensorLike, out_type: _Any = ..., name: str | None = None) -> list[Tensor]:
     "Returns the shape of each input."
 
+def ShardDataset(*, input_dataset: _TensorLike, num_shards: _TensorLike, index: _TensorLike, require_non_empty: bool | None = False, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Keeps each element whose position is index, modulo num_shards."
+
 def ShardedFilename(*, basename: _TensorLike, shard: _TensorLike, num_shards: _TensorLike, name: str | None = None) -> Tensor:
     "Names one shard of a file, such as `base-00001-of-00004`."
 
 def ShardedFilespec(*, basename: _TensorLike, num_shards: _TensorLike, name: str | None = None) -> Tensor:
     "Makes the glob pattern that matches every shard of a file."
+
+def ShuffleDataset(*, input_dataset: _TensorLike, buffer_size: _TensorLike, seed: _TensorLike, seed2: _TensorLike, reshuffle_each_iteration: bool | None = True, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Draws each element at random from a buffer that its input refills."
+
+def ShuffleDatasetV3(*, input_dataset: _TensorLike, buffer_size: _TensorLike, seed: _TensorLike, seed2: _TensorLike, seed_generator: _TensorLike, reshuffle_each_iteration: bool | None = True, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Like ShuffleDataset; a seed generator other than a dummy replaces the seeds."
 
 def Sigmoid(*, x: _TensorLike, name: str | None = None) -> Tensor:
     "Gives 1 / (1 + exp(-x))."
@@ -1477,11 +1837,17 @@ def Sinh(*, x: _TensorLike, name: str | None = None) -> Tensor:
 def Size(*, input: _TensorLike, out_type: _Any = ..., name: str | None = None) -> Tensor:
     "Counts the elements."
 
+def SkipDataset(*, input_dataset: _TensorLike, count: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Drops the first elements; all of them if count is negative."
+
 def Slice(*, input: _TensorLike, begin: _TensorLike, size: _TensorLike, name: str | None = None) -> Tensor:
     "Returns the block of a given size that starts at `begin`; a size of -1 runs to the end."
 
 def Snapshot(*, input: _TensorLike, name: str | None = None) -> Tensor:
     "Returns the value that its input has now."
+
+def SobolSample(*, dim: _TensorLike, num_results: _TensorLike, skip: _TensorLike, dtype: _Any = ..., name: str | None = None) -> Tensor:
+    "Gives points of the Sobol sequence in `dim` dimensions, after the origin and `skip` more."
 
 def Softmax(*, logits: _TensorLike, name: str | None = None) -> Tensor:
     "Turns logits into probabilities that add up to 1."
@@ -1697,6 +2063,24 @@ def StackV2(*, max_size: _TensorLike, elem_type: _Any, stack_name: str | bytes |
 def StatefulPartitionedCall(*, args: _TensorLike, Tout: Sequence[_Any], f: _Any, config: str | bytes | None = '', config_proto: str | bytes | None = '', executor_type: str | bytes | None = '', name: str | None = None) -> list[Tensor]:
     "Calls a function."
 
+def StatefulRandomBinomial(*, resource: _TensorLike, algorithm: _TensorLike, shape: _TensorLike, counts: _TensorLike, probs: _TensorLike, dtype: _Any = ..., name: str | None = None) -> Tensor:
+    "Counts the successes in so many trials with such chances, and advances a generator's variable."
+
+def StatefulStandardNormalV2(*, resource: _TensorLike, algorithm: _TensorLike, shape: _TensorLike, dtype: _Any = ..., name: str | None = None) -> Tensor:
+    "Draws standard normal values, and advances a generator's variable."
+
+def StatefulTruncatedNormal(*, resource: _TensorLike, algorithm: _TensorLike, shape: _TensorLike, dtype: _Any = ..., name: str | None = None) -> Tensor:
+    "Draws standard normal values between -2 and 2, and advances a generator's variable."
+
+def StatefulUniform(*, resource: _TensorLike, algorithm: _TensorLike, shape: _TensorLike, dtype: _Any = ..., name: str | None = None) -> Tensor:
+    "Draws floats from [0, 1), and advances a generator's variable."
+
+def StatefulUniformFullInt(*, resource: _TensorLike, algorithm: _TensorLike, shape: _TensorLike, dtype: _Any = ..., name: str | None = None) -> Tensor:
+    "Draws integers from the whole range of their type, and advances a generator's variable."
+
+def StatefulUniformInt(*, resource: _TensorLike, algorithm: _TensorLike, shape: _TensorLike, minval: _TensorLike, maxval: _TensorLike, name: str | None = None) -> Tensor:
+    "Draws integers from [minval, maxval), and advances a generator's variable."
+
 def StatelessCase(*, branch_index: _TensorLike, input: _TensorLike, Tout: Sequence[_Any], branches: Sequence[_Any], output_shapes: Sequence[_Any] | None = ..., name: str | None = None) -> list[Tensor]:
     "Like Case, for functions that have no effects."
 
@@ -1705,6 +2089,18 @@ def StatelessIf(*, cond: _TensorLike, input: _TensorLike, Tout: Sequence[_Any], 
 
 def StatelessMultinomial(*, logits: _TensorLike, num_samples: _TensorLike, seed: _TensorLike, output_dtype: _Any = ..., name: str | None = None) -> Tensor:
     "Draws classes with the odds that each row of logits gives, the same for the same seed."
+
+def StatelessParameterizedTruncatedNormal(*, shape: _TensorLike, seed: _TensorLike, means: _TensorLike, stddevs: _TensorLike, minvals: _TensorLike, maxvals: _TensorLike, name: str | None = None) -> Tensor:
+    "Draws normal values between bounds, the same for the same seed."
+
+def StatelessRandomBinomial(*, shape: _TensorLike, seed: _TensorLike, counts: _TensorLike, probs: _TensorLike, dtype: _Any = ..., name: str | None = None) -> Tensor:
+    "Counts the successes in so many trials with such chances, the same for the same seed."
+
+def StatelessRandomGammaV2(*, shape: _TensorLike, seed: _TensorLike, alpha: _TensorLike, name: str | None = None) -> Tensor:
+    "Draws from the gamma distribution of each concentration in alpha, the same for the same seed."
+
+def StatelessRandomGammaV3(*, shape: _TensorLike, key: _TensorLike, counter: _TensorLike, alg: _TensorLike, alpha: _TensorLike, name: str | None = None) -> Tensor:
+    "Draws from the gamma distribution of each concentration in alpha, the same for the same seed."
 
 def StatelessRandomGetAlg(*, name: str | None = None) -> Tensor:
     "Returns the number of the default algorithm."
@@ -1723,6 +2119,9 @@ def StatelessRandomNormal(*, shape: _TensorLike, seed: _TensorLike, dtype: _Any 
 def StatelessRandomNormalV2(*, shape: _TensorLike, key: _TensorLike, counter: _TensorLike, alg: _TensorLike, dtype: _Any = ..., name: str | None = None) -> Tensor:
     "Draws from the standard normal distribution, the same for the same seed."
 
+def StatelessRandomPoisson(*, shape: _TensorLike, seed: _TensorLike, lam: _TensorLike, dtype: _Any, name: str | None = None) -> Tensor:
+    "Draws from the Poisson distribution of each rate in lam, the same for the same seed."
+
 def StatelessRandomUniform(*, shape: _TensorLike, seed: _TensorLike, dtype: _Any = ..., name: str | None = None) -> Tensor:
     "Draws floats uniformly from [0, 1), the same for the same seed."
 
@@ -1740,6 +2139,10 @@ def StatelessRandomUniformIntV2(*, shape: _TensorLike, key: _TensorLike, counter
 
 def StatelessRandomUniformV2(*, shape: _TensorLike, key: _TensorLike, counter: _TensorLike, alg: _TensorLike, dtype: _Any = ..., name: str | None = None) -> Tensor:
     "Draws floats uniformly from [0, 1), the same for the same seed."
+
+_StatelessSampleDistortedBoundingBoxOutputs = NamedTuple("_StatelessSampleDistortedBoundingBoxOutputs", [("begin", Tensor), ("size", Tensor), ("bboxes", Tensor)])
+def StatelessSampleDistortedBoundingBox(*, image_size: _TensorLike, bounding_boxes: _TensorLike, min_object_covered: _TensorLike, seed: _TensorLike, aspect_ratio_range: Sequence[float] | None = ..., area_range: Sequence[float] | None = ..., max_attempts: int | None = 100, use_image_if_no_bounding_boxes: bool | None = False, name: str | None = None) -> _StatelessSampleDistortedBoundingBoxOutputs:
+    "Is SampleDistortedBoundingBoxV2, the same for the same seed."
 
 def StatelessShuffle(*, value: _TensorLike, key: _TensorLike, counter: _TensorLike, alg: _TensorLike, name: str | None = None) -> Tensor:
     "Permutes the first axis, the same for the same key."
@@ -1827,6 +2230,21 @@ _SwitchOutputs = NamedTuple("_SwitchOutputs", [("output_false", Tensor), ("outpu
 def Switch(*, data: _TensorLike, pred: _TensorLike, name: str | None = None) -> _SwitchOutputs:
     "Passes a tensor to the output that pred names."
 
+def SymbolicGradient(*, input: _TensorLike, Tout: Sequence[_Any], f: _Any, name: str | None = None) -> list[Tensor]:
+    "Takes the arguments of `f` and then the gradients of its results, and returns those of the arguments."
+
+def TFRecordDataset(*, filenames: _TensorLike, compression_type: _TensorLike, buffer_size: _TensorLike, metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Has the records of TFRecord files."
+
+def TFRecordDatasetV2(*, filenames: _TensorLike, compression_type: _TensorLike, buffer_size: _TensorLike, byte_offsets: _TensorLike, metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Like TFRecordDataset, from an offset in each file."
+
+def TakeDataset(*, input_dataset: _TensorLike, count: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Keeps the first elements; all of them if count is negative."
+
+def TakeWhileDataset(*, input_dataset: _TensorLike, other_arguments: _TensorLike, predicate: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Ends before the first element for which a predicate does not hold."
+
 def Tan(*, x: _TensorLike, name: str | None = None) -> Tensor:
     "Takes the tangent of an angle in radians."
 
@@ -1846,6 +2264,14 @@ def TensorArrayConcatV3(*, handle: _TensorLike, flow_in: _TensorLike, dtype: _An
 def TensorArrayGatherV3(*, handle: _TensorLike, indices: _TensorLike, flow_in: _TensorLike, dtype: _Any, element_shape: _Any = ..., name: str | None = None) -> Tensor:
     "Stacks the elements at some indices."
 
+_TensorArrayGradV3Outputs = NamedTuple("_TensorArrayGradV3Outputs", [("grad_handle", Tensor), ("flow_out", Tensor)])
+def TensorArrayGradV3(*, handle: _TensorLike, flow_in: _TensorLike, source: str | bytes, name: str | None = None) -> _TensorArrayGradV3Outputs:
+    "Gives the array for a TensorArray's gradients. Each `source` has one, which is made at the first call."
+
+_TensorArrayGradWithShapeOutputs = NamedTuple("_TensorArrayGradWithShapeOutputs", [("grad_handle", Tensor), ("flow_out", Tensor)])
+def TensorArrayGradWithShape(*, handle: _TensorLike, flow_in: _TensorLike, shape_to_prepend: _TensorLike, source: str | bytes, name: str | None = None) -> _TensorArrayGradWithShapeOutputs:
+    "Gives the array for a TensorArray's gradients, whose elements have more axes in front."
+
 def TensorArrayReadV3(*, handle: _TensorLike, index: _TensorLike, flow_in: _TensorLike, dtype: _Any, name: str | None = None) -> Tensor:
     "Reads an element."
 
@@ -1864,6 +2290,9 @@ def TensorArrayV3(*, size: _TensorLike, dtype: _Any, element_shape: _Any = ..., 
 
 def TensorArrayWriteV3(*, handle: _TensorLike, index: _TensorLike, value: _TensorLike, flow_in: _TensorLike, name: str | None = None) -> Tensor:
     "Writes an element."
+
+def TensorDataset(*, components: _TensorLike, output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Has one element: the components."
 
 _TensorListConcatOutputs = NamedTuple("_TensorListConcatOutputs", [("tensor", Tensor), ("lengths", Tensor)])
 def TensorListConcat(*, input_handle: _TensorLike, element_dtype: _Any, element_shape: _Any = ..., name: str | None = None) -> _TensorListConcatOutputs:
@@ -1925,6 +2354,24 @@ def TensorListSplit(*, tensor: _TensorLike, element_shape: _TensorLike, lengths:
 def TensorListStack(*, input_handle: _TensorLike, element_shape: _TensorLike, element_dtype: _Any, num_elements: int | None = -1, name: str | None = None) -> Tensor:
     "Stacks a list's elements."
 
+def TensorMapErase(*, input_handle: _TensorLike, key: _TensorLike, value_dtype: _Any, name: str | None = None) -> Tensor:
+    "Returns a map without a key that it had."
+
+def TensorMapHasKey(*, input_handle: _TensorLike, key: _TensorLike, name: str | None = None) -> Tensor:
+    "Says whether a map has a key."
+
+def TensorMapInsert(*, input_handle: _TensorLike, key: _TensorLike, value: _TensorLike, name: str | None = None) -> Tensor:
+    "Returns a map in which a key has a value."
+
+def TensorMapLookup(*, input_handle: _TensorLike, key: _TensorLike, value_dtype: _Any, name: str | None = None) -> Tensor:
+    "Returns the value of a key."
+
+def TensorMapSize(*, input_handle: _TensorLike, name: str | None = None) -> Tensor:
+    "Counts a map's keys."
+
+def TensorMapStackKeys(*, input_handle: _TensorLike, key_dtype: _Any, name: str | None = None) -> Tensor:
+    "Stacks a map's keys, in the order in which they were added."
+
 def TensorScatterAdd(*, tensor: _TensorLike, indices: _TensorLike, updates: _TensorLike, bad_indices_policy: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Adds slices to a tensor, by index."
 
@@ -1940,8 +2387,14 @@ def TensorScatterSub(*, tensor: _TensorLike, indices: _TensorLike, updates: _Ten
 def TensorScatterUpdate(*, tensor: _TensorLike, indices: _TensorLike, updates: _TensorLike, bad_indices_policy: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Replaces slices of a tensor by index; the last update wins."
 
+def TensorSliceDataset(*, components: _TensorLike, output_shapes: Sequence[_Any], is_files: bool | None = False, metadata: str | bytes | None = '', replicate_on_split: bool | None = False, name: str | None = None) -> Tensor:
+    "Has an element for each row of the components."
+
 def TensorStridedSliceUpdate(*, input: _TensorLike, begin: _TensorLike, end: _TensorLike, strides: _TensorLike, value: _TensorLike, begin_mask: int | None = 0, end_mask: int | None = 0, ellipsis_mask: int | None = 0, new_axis_mask: int | None = 0, shrink_axis_mask: int | None = 0, name: str | None = None) -> Tensor:
     "Returns a tensor with a slice replaced by a value, which is broadcast to fit."
+
+def TextLineDataset(*, filenames: _TensorLike, compression_type: _TensorLike, buffer_size: _TensorLike, metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Has the lines of text files, without their ends."
 
 def Tile(*, input: _TensorLike, multiples: _TensorLike, name: str | None = None) -> Tensor:
     "Lays copies of a tensor end to end along each axis."
@@ -1974,6 +2427,9 @@ def TruncateMod(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> T
 def TruncatedNormal(*, shape: _TensorLike, dtype: _Any, seed: int | None = 0, seed2: int | None = 0, name: str | None = None) -> Tensor:
     "Draws standard normal values between -2 and 2."
 
+def UnbatchDataset(*, input_dataset: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Has an element for each row of its input's elements."
+
 _UnicodeDecodeOutputs = NamedTuple("_UnicodeDecodeOutputs", [("row_splits", Tensor), ("char_values", Tensor)])
 def UnicodeDecode(*, input: _TensorLike, input_encoding: str | bytes, errors: str | bytes | None = 'replace', replacement_char: int | None = 65533, replace_control_characters: bool | None = False, Tsplits: _Any = ..., name: str | None = None) -> _UnicodeDecodeOutputs:
     "Decodes each string into a row of code points."
@@ -1988,9 +2444,16 @@ def UnicodeEncode(*, input_values: _TensorLike, input_splits: _TensorLike, outpu
 def UnicodeTranscode(*, input: _TensorLike, input_encoding: str | bytes, output_encoding: str | bytes, errors: str | bytes | None = 'replace', replacement_char: int | None = 65533, replace_control_characters: bool | None = False, name: str | None = None) -> Tensor:
     "Converts each string from a character set to a Unicode encoding."
 
+_UniformCandidateSamplerOutputs = NamedTuple("_UniformCandidateSamplerOutputs", [("sampled_candidates", Tensor), ("true_expected_count", Tensor), ("sampled_expected_count", Tensor)])
+def UniformCandidateSampler(*, true_classes: _TensorLike, num_true: int, num_sampled: int, unique: bool, range_max: int, seed: int | None = 0, seed2: int | None = 0, name: str | None = None) -> _UniformCandidateSamplerOutputs:
+    "Draws classes below range_max, all equally likely."
+
 _UniqueOutputs = NamedTuple("_UniqueOutputs", [("y", Tensor), ("idx", Tensor)])
 def Unique(*, x: _TensorLike, out_idx: _Any = ..., name: str | None = None) -> _UniqueOutputs:
     "Returns the distinct values as they first occur, and where each input went."
+
+def UniqueDataset(*, input_dataset: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Drops each element that has come before."
 
 _UniqueV2Outputs = NamedTuple("_UniqueV2Outputs", [("y", Tensor), ("idx", Tensor)])
 def UniqueV2(*, x: _TensorLike, axis: _TensorLike, out_idx: _Any = ..., name: str | None = None) -> _UniqueV2Outputs:
@@ -2043,11 +2506,20 @@ def Where(*, condition: _TensorLike, name: str | None = None) -> Tensor:
 def While(*, input: _TensorLike, cond: _Any, body: _Any, output_shapes: Sequence[_Any] | None = ..., parallel_iterations: int | None = 10, name: str | None = None) -> list[Tensor]:
     "Replaces the inputs with `body` of them, for as long as `cond` holds."
 
+def WindowDataset(*, input_dataset: _TensorLike, size: _TensorLike, shift: _TensorLike, stride: _TensorLike, drop_remainder: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Has sliding windows of its input: in each element, a small dataset for each component."
+
 def WriteFile(*, filename: _TensorLike, contents: _TensorLike, name: str | None = None) -> None:
     "Replaces a file in one step, making its directory if need be."
 
 def Xdivy(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Divides, but gives 0 wherever x is 0."
+
+def XlaDynamicSlice(*, input: _TensorLike, start_indices: _TensorLike, size_indices: _TensorLike, name: str | None = None) -> Tensor:
+    "Returns the block of a given size that starts at `start_indices`, or as near to that as fits."
+
+def XlaDynamicUpdateSlice(*, input: _TensorLike, update: _TensorLike, indices: _TensorLike, name: str | None = None) -> Tensor:
+    "Returns the input with `update` in place of the block that starts at `indices`, or as near to that as fits."
 
 def Xlog1py(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Gives x * log(1 + y), or 0 wherever x is 0."
@@ -2060,3 +2532,6 @@ def ZerosLike(*, x: _TensorLike, name: str | None = None) -> Tensor:
 
 def Zeta(*, x: _TensorLike, q: _TensorLike, name: str | None = None) -> Tensor:
     "The Hurwitz zeta function: the sum of (q + n)^-x over n from 0."
+
+def ZipDataset(*, input_datasets: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Joins an element of each input into one, until the shortest ends."

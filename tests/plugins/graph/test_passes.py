@@ -6,7 +6,9 @@ import pytest
 import oprack as tf
 from oprack import raw_ops
 from oprack.pack import VALUES
+from oprack_graph.backends.replay import replay
 from oprack_graph.ir import Graph, Value
+from oprack_graph.lowering.memory import Use, lay_out, plan_memory
 from oprack_graph.passes.constant_folding import fold
 from oprack_graph.passes.cse import merge
 from oprack_graph.passes.dead_outputs import narrow
@@ -14,8 +16,6 @@ from oprack_graph.passes.freeze import freeze, read_only_variables
 from oprack_graph.passes.inline import inline
 from oprack_graph.passes.propagate_constants import bind
 from oprack_graph.passes.prune import prune
-from oprack_graph.replay import replay
-from oprack_graph.runtime.memory import Use, plan_memory
 from oprack_graph.shapes import state_in
 
 SPEC = tf.TensorSpec([None, 4])
@@ -30,7 +30,7 @@ def ops_in(function):
 
 
 def frozen(function):
-    return freeze(function, {state: tf.constant(state.read()) for state in read_only_variables(function)})
+    return freeze(function, {state: tf.constant(state.read()) for state in read_only_variables(function, True)})
 
 
 def random_program(seed, fixed, changing):
@@ -105,7 +105,7 @@ def test_prune_keeps_effects():
 def test_bind_and_freeze_reach_into_loops():
     read, written = tf.Variable(1.0), tf.Variable(2.0)
     function = graph_of(lambda x: tf.while_loop(lambda y: y < 9, lambda y: y + read * written.assign_add(1), [0.0]))
-    assert read_only_variables(function) == [state_in(read.handle)]
+    assert read_only_variables(function, True) == [state_in(read.handle)]
     body = bind(function).nodes[0].call.attrs["body"]
     assert all(v.constant is not None for node in body.nodes for v in node.inputs if v.dtype not in VALUES)
 
@@ -136,7 +136,14 @@ def test_values_that_are_alive_together_do_not_overlap(seed):
         outputs = [Value(tf.float32, (int(rng.choice([0, 16, 48, 160])),)) for _ in range(rng.integers(1, 3))]
         uses.append(Use(inputs, outputs, [value for value in inputs if value.shape == outputs[0].shape]))
         values += outputs
-    offsets, size = plan_memory(uses, set(values))
+    buffers, places = plan_memory(uses, set(values))
+    if seed % 2:  # The order that was found for some sizes has to hold for any others.
+        resized = dict(zip([0, 16, 48, 160], rng.permutation([0, 16, 48, 160]).tolist()))
+        for value in values:
+            value.shape = (resized[value.shape[0]],)
+    sizes = {place: 4 * value.shape[0] for value, place in places.items()}
+    *starts, size = lay_out([buffer.below for buffer in buffers], [sizes[at] for at in range(len(buffers))])
+    offsets = {value: starts[place] for value, place in places.items()}
     owner = np.full(size, None)
     room = lambda value: owner[offsets[value] : offsets[value] + 4 * value.shape[0]]  # noqa: E731
     for use in uses:
@@ -148,4 +155,4 @@ def test_values_that_are_alive_together_do_not_overlap(seed):
             assert (room(value) == value).all() or (
                 value in use.overwritable and offsets[value] == offsets[use.outputs[0]]
             )
-    assert size < sum(4 * value.shape[0] for value in values) / 3
+    assert seed % 2 or size < sum(4 * value.shape[0] for value in values) / 3

@@ -8,7 +8,7 @@ import oprack as tf
 from oprack import raw_ops
 from oprack.pack import box, define, using
 from oprack.pack.runtime import Interceptor, NativeSteps
-from oprack_graph.runtime import executable
+from oprack_graph.runtime import segment
 
 
 class Spy(Interceptor):
@@ -30,10 +30,13 @@ def ops_run(function, *arguments):
 @pytest.fixture
 def programs(monkeypatch):
     """The nodes of each program that is written."""
-    written, write = [], executable.write_program
-    monkeypatch.setattr(
-        executable, "write_program", lambda b, nodes, *a, **k: written.append(nodes) or write(b, nodes, *a, **k)
-    )
+    written, emit = [], segment.emit
+
+    def noting(program, *arguments, **keywords):
+        written.append([node for step in program.steps for node in (step if isinstance(step, list) else [step])])
+        return emit(program, *arguments, **keywords)
+
+    monkeypatch.setattr(segment, "emit", noting)
     with tf.graph.without_rewrites():
         yield written
 
@@ -47,7 +50,7 @@ def test_shape_arithmetic_and_unwritten_variables_are_folded_away(programs):
         return raw_ops.Reshape(tensor=x, shape=[shape[0] * shape[2], 2]) * raw_ops.Sqrt(x=scale)
 
     assert f(np.ones((2, 2, 1), np.float32)).numpy().tolist() == [[2, 3], [2, 3]]
-    assert [[node.op for node in nodes] for nodes in programs] == [["Reshape", "Mul"]]
+    assert [[node.op for node in nodes] for nodes in programs] == [["Mul"]]
     assert ops_run(f, np.ones((2, 2, 1), np.float32)) == ["Mul"]
 
 
@@ -80,12 +83,21 @@ def test_a_run_of_c_kernels_is_one_call_in_little_memory(programs, monkeypatch):
     assert runs == [20] and arenas == [4096]
 
 
-def test_later_segments_specialise_on_arrival_and_the_cache_is_bounded(programs, monkeypatch):
-    monkeypatch.setattr(executable, "MAX_PROGRAMS", 2)
+def test_a_later_segment_is_compiled_again_only_until_its_sizes_are_known_to_vary(programs):
     f = tf.function(lambda x: raw_ops.Unique(x=x).y * 2)
-    for x, count in (([1, 1, 1], 2), ([2, 2, 2], 2), ([1, 2, 2], 3), ([1, 2, 3], 4), ([3, 3, 3], 5)):
-        assert f(tf.constant(x)).numpy().tolist() == [2 * n for n in dict.fromkeys(x)]
+    for distinct, count in ((2, 2), (2, 2), (3, 3), (4, 3), (6, 3), (1, 4), (5, 4)):
+        assert f(tf.constant(np.arange(6) % distinct)).numpy().tolist() == [2 * n for n in range(distinct)]
         assert len(programs) == count
+
+
+def test_the_least_recently_used_instance_goes_first(monkeypatch):
+    monkeypatch.setattr(segment, "MAX_INSTANCES", 2)
+    prepared, prepare = [], segment.Segment.prepare
+    monkeypatch.setattr(segment.Segment, "prepare", lambda *a: prepared.append(len(a[1][0])) or prepare(*a))
+    f = tf.function(lambda x: -x, [tf.TensorSpec([None])])
+    for size in (2, 3, 2, 4, 2, 3):
+        f(np.ones(size, np.float32))
+    assert prepared == [2, 3, 4, 3]
 
 
 def test_interceptors_see_and_steer_each_op():

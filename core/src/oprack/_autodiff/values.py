@@ -10,6 +10,7 @@ import numpy as np
 from oprack import _ops
 from oprack._values.dtypes import COMPLEX, FLOATS, int64, string
 from oprack._values.indexed_slices import IndexedSlices
+from oprack._values.shape import TensorShape
 from oprack._values.tensor import SymbolicTensor, Tensor, adopt
 
 
@@ -23,8 +24,7 @@ def zeros_like(model: Any) -> Tensor | None:
 
 
 def filled_like(model: Any, value: int) -> Tensor:
-    is_vague = None in model.shape or getattr(model.shape, "rank", 0) is None
-    if isinstance(model, SymbolicTensor) or is_vague or model.dtype is string:
+    if isinstance(model, SymbolicTensor) or model.dtype is string or not TensorShape(model.shape).is_fully_defined():
         return _ops.named("OnesLike" if value else "ZerosLike")(x=model)
     return adopt(np.full(model.shape, value, model.dtype.numpy), model.dtype)
 

@@ -84,7 +84,7 @@ class Call:
     ) -> Backward | None:
         """Return the function that differentiates a finished call, or None if no gradient reaches `wanted` inputs."""
         plan = self.specialise(inputs)
-        if plan is not None:
+        if plan is not None and (None not in plan.output_specs or all(x.shape.is_fully_defined() for x in outputs)):
             return plan.backward(inputs, outputs, wanted)
         symbolic = next(tensor for tensor in (*outputs, *inputs) if isinstance(tensor, SymbolicTensor))
         return symbolic.defer_backward(self, inputs, outputs)

@@ -7,12 +7,16 @@ import operator
 import os
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeGuard
+
+import numpy as np
 
 from oprack import errors
 from oprack._values.dtypes import DType
+from oprack._values.sizes import SymbolicSize
 
 MAX_RANK = 64
+_ONLY_INT = frozenset([int])
 
 Shape = tuple[Any, ...] | None  # None, as a whole or as a dimension, depends on the data.
 
@@ -38,7 +42,17 @@ def flat_shapes(checked: Checked, places: Sequence[int | slice]) -> list[Shape]:
             shapes += [None] * (place.stop - place.start) if shape is None else shape
             if len(shapes) != place.stop:
                 raise errors.InternalError("the check gave the wrong number of shapes for a list")
-    return [shape and tuple([n if n is None else operator.index(n) for n in shape]) for shape in map(_tuple, shapes)]
+    return [shape and tuple([n if type(n) is int else _size(n) for n in shape]) for shape in map(_tuple, shapes)]
+
+
+def _size(size: Any) -> Any:
+    size = size.item() if isinstance(size, np.ndarray) else size
+    return size if size is None or isinstance(size, SymbolicSize) else operator.index(size)
+
+
+def is_whole(shape: Shape) -> TypeGuard[tuple[int, ...]]:
+    """Say whether every size is a plain integer."""
+    return shape is not None and _ONLY_INT.issuperset(map(type, shape))
 
 
 def _tuple(shape: Any) -> Shape:
@@ -49,6 +63,8 @@ def require_allocatable(shape: Sequence[int], dtype: DType) -> None:
     """Refuse at once a shape that is negative, or that this machine could never hold."""
     if len(shape) > MAX_RANK:
         raise errors.InvalidArgumentError(f"a result would have rank {len(shape)}, and the limit is {MAX_RANK}")
+    if any(isinstance(size, SymbolicSize) for size in shape):
+        return
     sizes = [int(size) for size in shape]
     if sizes and min(sizes) < 0:
         raise errors.InvalidArgumentError(f"a result would have a negative size: {sizes}")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from oprack import _upcalls
 from oprack._dispatch.call import Backward, Call, Placement
-from oprack._dispatch.checked import Checked, Shape, flat_shapes, require_allocatable
+from oprack._dispatch.checked import Checked, Shape, flat_shapes, is_whole, require_allocatable
 from oprack._dispatch.devices import located
 from oprack._dispatch.failures import reraise
 from oprack._dispatch.parameters import bind_parameters
@@ -16,6 +16,15 @@ from oprack._registry.kernel import Kernel
 from oprack._registry.registry import registry
 from oprack._values.spec import Spec, spec_of
 from oprack._values.tensor import Array, Tensor, wrap
+
+
+class PreparedNative(Protocol):
+    """A C kernel that is prepared for a plan."""
+
+    kernel: Any
+    takes_addresses: bool  # Whether it can run on memory that its caller gives it.
+
+    def run_on(self, arrays: list[Any]) -> None: ...
 
 
 class Plan(Call):
@@ -42,7 +51,7 @@ class Plan(Call):
         except Exception as error:
             reraise(self.op.name, error)
         self.output_specs = [
-            None if shape is None or None in shape else spec_of(dtype, shape)
+            spec_of(dtype, shape) if is_whole(shape) else None
             for dtype, shape in zip(self.output_dtypes, self.output_shapes)
         ]
         self._has_one_output = self.op.signature.has_one_output
@@ -60,7 +69,7 @@ class Plan(Call):
         self.derived = checked.derived
         self.output_shapes = flat_shapes(checked, self.output_places)
         for shape, dtype in zip(self.output_shapes, self.output_dtypes):
-            if shape is not None and None not in shape:
+            if is_whole(shape):
                 require_allocatable(shape, dtype)
 
     def apply(self, function: Callable[..., Any]) -> Any:
@@ -95,6 +104,16 @@ class Plan(Call):
             self._kernel = kernel
         return self._kernel
 
+    @property
+    def bound(self) -> tuple[Callable[..., Any], Sequence[Any]] | None:
+        """A Python kernel's function and its arguments, in which a `Slot` stands for inputs."""
+        return self.kernel and getattr(self.run, "bound", None)
+
+    @property
+    def native(self) -> PreparedNative | None:
+        """The prepared C kernel, if one serves the plan."""
+        return self.kernel and getattr(self.run, "native", None)
+
     def _prepare_and_run(self, *inputs: Tensor) -> Any:
         assert self.kernel
         return self.run(*inputs)
@@ -125,10 +144,14 @@ class Plan(Call):
             recipe = self._recipes[wanted] = _upcalls.recipe(self, wanted)
         return recipe.capture(inputs, outputs)
 
+    def __copy__(self) -> Self:
+        plan = super().__copy__()
+        plan._recipes, plan._kernel, plan.run = {}, None, plan._prepare_and_run
+        return plan
+
     def _with_placement(self, placement: Placement) -> Self:
         plan = super()._with_placement(placement)
         plan._call = self._call._with_placement(placement)
-        plan._kernel, plan.run = None, plan._prepare_and_run
         return plan
 
 

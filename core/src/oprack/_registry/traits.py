@@ -14,8 +14,9 @@ class Trait(Enum):
     BLOCKS_GRADIENT = auto()  # It is an identity, but not for gradients.
     SHAPE_ONLY = auto()  # Its outputs follow from the types and shapes of its inputs, unless those are variants.
     RUNS_PYTHON = auto()  # It runs a user's code, which may touch any variable, and cannot be saved.
+    RUNS_FUNCTIONS = auto()  # It runs functions that its inputs hold, as an iterator does, which may do the same.
     CALL = auto()  # It passes its inputs to the function `f`.
     IF = auto()  # It passes all inputs but the first to `then_branch` or `else_branch`.
     CASE = auto()  # It passes all inputs but the first to one of `branches`.
     LOOP = auto()  # It passes its inputs through `body` for as long as `cond` holds.
-    LIST_GRADIENT = auto()  # Its last output is a float that only orders calls, and whose gradient is a list.
+    LIST_GRADIENT = auto()  # Its last input is a float that only orders calls, and whose gradient is a list.

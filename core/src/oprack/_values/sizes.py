@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from typing import Any
 
 
@@ -10,18 +9,18 @@ class Undecided(BaseException):
     """Code needed more of a symbolic size than is known. It is no `Exception`, so that no handler hides it."""
 
 
-class SymbolicSize(ABC):
+class SymbolicSize:
     """It has an integer's operators. What cannot be done with those alone, without a branch, is listed here."""
 
     __slots__ = ()
 
-    @abstractmethod
     def maximum(self, other: Any) -> Any:
         """Return the larger of this size and another."""
+        raise NotImplementedError
 
-    @abstractmethod
     def broadcast(self, other: Any) -> Any | None:
         """Return the size that this one and another broadcast to if they can, or None to have them compared."""
+        raise NotImplementedError
 
 
 def larger(first: int, second: int) -> int:

@@ -10,6 +10,7 @@ from oprack import _ops
 from oprack._values import dtypes
 from oprack._values.convert import convert
 from oprack._values.operand import Operand
+from oprack._values.sizes import SymbolicSize
 from oprack._values.tensor import Tensor
 
 _LARGEST = 2**63 - 1
@@ -45,6 +46,8 @@ def slice_arguments(index: Any) -> dict[str, Any]:
 def _bound(value: Any, default: int) -> Any:
     if value is None:
         return default
+    if isinstance(value, SymbolicSize):
+        return value
     if isinstance(value, Operand):
         if value.dtype.is_integer and not value.shape.rank:
             tensor = value.as_tensor()

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from oprack._values.sizes import SymbolicSize
 from oprack._values.spec import Spec
 from oprack._values.tensor import Array
 from oprack.errors import InvalidArgumentError
@@ -60,7 +61,7 @@ def shape_from(name: str, sizes: Array) -> tuple[int, ...]:
     require_rank(name, sizes, 1)
     require(sizes.size <= 64, f"{name} has {sizes.size} dimensions, and the limit is 64")
     shape = tuple(sizes.tolist())
-    require(min(shape, default=0) >= 0, f"{name} cannot have a negative size: {list(shape)}")
+    require(all(size >= 0 for size in shape), f"{name} cannot have a negative size: {list(shape)}")
     return shape
 
 
@@ -86,9 +87,17 @@ def broadcast_shapes(**shapes: Ints) -> tuple[int, ...]:
     for shape in shapes.values():
         result[:0] = [1] * (len(shape) - len(result))
         for axis, size in enumerate(shape, len(result) - len(shape)):
-            if result[axis] == 1:
+            if (unknown := _broadcast_unknown(result[axis], size)) is not None:
+                result[axis] = unknown
+            elif result[axis] == 1:
                 result[axis] = size
             elif size not in (1, result[axis]):
                 described = " and ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
                 raise InvalidArgumentError(f"the shapes of {described} do not broadcast")
     return tuple(result)
+
+
+def _broadcast_unknown(first: int, second: int) -> int | None:
+    if isinstance(first, SymbolicSize):
+        return first.broadcast(second)
+    return second.broadcast(first) if isinstance(second, SymbolicSize) else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from oprack._values.sizes import larger
 from oprack.pack._checks import require
 
 
@@ -17,11 +18,11 @@ def window_extent(
     span = (window - 1) * dilation + 1
     if padding == "SAME":
         count = -(-size // stride)
-        total = max((count - 1) * stride + span - size, 0)
+        total = larger((count - 1) * stride + span - size, 0)
         return count, total // 2, total - total // 2
     before, after = (0, 0) if isinstance(padding, str) else padding
-    require(min(before, after) >= 0, f"paddings cannot be negative: {[before, after]}")
+    require(before >= 0 and after >= 0, f"paddings cannot be negative: {[before, after]}")
     room = size + before + after - span + stride
     # TensorFlow divides towards zero, so a window that overhangs a little gives an empty output, not an error.
     require(room > -stride, f"a window of {span} does not fit in a padded size of {size + before + after}")
-    return max(room, 0) // stride, before, after
+    return larger(room, 0) // stride, before, after

@@ -8,6 +8,7 @@ from importlib import import_module
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from oprack._contracts.rewriting import RewriteRule, RuleGraph, RuleNode, RuleValue
 from oprack._dispatch.call import Backward, Call, Placement
 from oprack._dispatch.failures import reraise
 from oprack._dispatch.interceptors import Interceptor, interceptors, invoke, unobserved, variable_accessed
@@ -46,6 +47,10 @@ __all__ = [
     "NativeSteps",
     "Placement",
     "Plan",
+    "RewriteRule",
+    "RuleGraph",
+    "RuleNode",
+    "RuleValue",
     "Slot",
     "SymbolicSize",
     "SymbolicTensor",
@@ -104,8 +109,8 @@ def rewrite(name: str, *ops: str, stage: int = 0) -> Callable[[_Rule], _Rule]:
     """Return a decorator that registers `rule(node, graph)` for nodes of these ops. See docs/graphs.md."""
 
     def register(rule: _Rule) -> _Rule:
-        vars(rule).update(ops=ops, stage=stage)
-        return provide("rewrite", name)(rule)
+        provide("rewrite", name)(RewriteRule(rule, ops, stage))
+        return rule
 
     return register
 

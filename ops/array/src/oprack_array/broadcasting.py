@@ -45,7 +45,7 @@ tile = define(
 @tile.check
 def check_tile(input: Spec, multiples: Array) -> Checked:
     copies = per_axis("multiples", multiples, input)
-    require(min(copies, default=0) >= 0, f"multiples cannot be negative: {copies}")
+    require(all(count >= 0 for count in copies), f"multiples cannot be negative: {copies}")
     return Checked([n * size for n, size in zip(copies, input.shape)], copies=tuple(copies))
 
 
@@ -80,6 +80,7 @@ def check_broadcast_args(s0: Array, s1: Array) -> Checked:
     return Checked([len(shape)], shape=shape)
 
 
+@broadcast_args.on_sizes
 @broadcast_args.kernel
 def broadcast_args_kernel(shape: Ints) -> Ints:
     return shape
@@ -104,6 +105,7 @@ def check_gradient_args(s0: Array, s1: Array) -> Checked:
     return Checked([len(first)], [len(second)], first=first, second=second)
 
 
+@gradient_args.on_sizes
 @gradient_args.kernel
 def gradient_args_kernel(first: Ints, second: Ints) -> tuple[Ints, Ints]:
     return first, second

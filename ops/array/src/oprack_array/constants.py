@@ -76,6 +76,9 @@ def fill_kernel(value: Array, output_shape: Ints) -> Array:
     return np.full(output_shape, value.reshape(()))
 
 
+fill.on_sizes(lambda value: value)
+
+
 @fill.gradient("value")
 def fill_gradient(grad: Tensor, value_shape: Ints) -> Tensor:
     return raw_ops.Reshape(tensor=unbroadcast(grad, ()), shape=value_shape)

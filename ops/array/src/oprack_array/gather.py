@@ -64,6 +64,12 @@ def gather_kernel(params: Array, indices: Array, axis: int, batch_dims: int, siz
     return params.reshape(-1, inner).take(rows, 0, mode="clip").reshape(output_shape)
 
 
+@together(gather, gather_v2).on_sizes
+def gather_sizes(params: Array, indices: Array, axis: int, batch_dims: int) -> Array | None:
+    positions = indices.astype(np.intp)
+    return None if batch_dims or (positions < 0).any() else params.take(positions, axis)
+
+
 @together(gather, gather_v2).gradient("params")
 def gather_gradient(
     grad: Tensor, indices: Tensor, params_shape: Ints, axis: int, sizes: Ints

@@ -51,6 +51,9 @@ def pack_kernel(values: list[Array], axis: int, new_axis: tuple[slice | None, ..
     return np.concatenate([value[new_axis] for value in values], axis)
 
 
+pack.on_sizes(pack_kernel)
+
+
 @pack.gradient("values")
 def pack_gradient(grad: Tensor, axis: int, N: int) -> list[Tensor]:
     return raw_ops.Unpack(value=grad, num=N, axis=axis)
@@ -72,6 +75,9 @@ def check_unpack(value: Spec, num: int, axis: int) -> Checked:
 def unpack_kernel(value: Array, num: int, axis: int) -> list[Array]:
     slices = np.moveaxis(value, axis, 0) if axis else value
     return [slices[at, ...] for at in range(num)]
+
+
+unpack.on_sizes(unpack_kernel)
 
 
 @unpack.gradient("value")
@@ -102,6 +108,9 @@ def check_concat(concat_dim: Array, values: list[Spec]) -> Checked:
 @together(concat, concat_v2).kernel(widen=False)
 def concat_kernel(values: list[Array], axis: int) -> Array:
     return np.concatenate(values, axis)
+
+
+together(concat, concat_v2).on_sizes(concat_kernel)
 
 
 @together(concat, concat_v2).gradient("values")
@@ -164,7 +173,7 @@ def check_split_v(value: Spec, size_splits: Array, axis: Array, num_split: int) 
     require(len(sizes) == num_split, f"size_splits has {len(sizes)} items, but num_split is {num_split}")
     if -1 in sizes:
         sizes[sizes.index(-1)] = total - sum(sizes) - 1
-    fits = min(sizes) >= 0 and sum(sizes) == total
+    fits = all(size >= 0 for size in sizes) and sum(sizes) == total
     require(fits, f"size_splits is {size_splits.tolist()}, which does not make up the size {total} of axis {at}")
     return parts(value, at, sizes)
 
@@ -173,6 +182,9 @@ def check_split_v(value: Spec, size_splits: Array, axis: Array, num_split: int) 
 def split_kernel(value: Array, axis: int, edges: Ints) -> list[Array]:
     before = (slice(None),) * axis
     return [value[*before, start:stop] for start, stop in pairwise(edges)]
+
+
+together(split, split_v).on_sizes(split_kernel)
 
 
 @together(split, split_v).gradient("value")

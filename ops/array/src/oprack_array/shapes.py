@@ -41,7 +41,7 @@ rank.on_sizes(lambda input: input.rank)
 
 @shape_.check
 def check_shape(input: Spec, out_type: DType) -> Ints:
-    require(max(input.shape, default=0) <= out_type.max, f"the shape {list(input.shape)} does not fit in {out_type}")
+    require(all(n <= out_type.max for n in input.shape), f"the shape {list(input.shape)} does not fit in {out_type}")
     return (input.rank,)
 
 
@@ -88,11 +88,12 @@ reshape = define(
 def check_reshape(tensor: Spec, shape: Array) -> Ints:
     require_rank("shape", shape, at_most=1)
     sizes: list[int] = shape.ravel().tolist()
-    require(min(sizes, default=0) >= -1 and sizes.count(-1) <= 1, f"shape may have one -1 and no less: {sizes}")
-    if -1 in sizes:
+    open_axes = [axis for axis, size in enumerate(sizes) if size < 0]
+    require([sizes[axis] for axis in open_axes] in ([], [-1]), f"shape may have one -1 and no less: {sizes}")
+    if open_axes:
         # Where both shapes are empty, the other axes still decide the missing size.
         elements = math.prod(filter(None, tensor.shape)) if 0 in sizes else tensor.size
-        sizes[sizes.index(-1)] = elements // -math.prod(filter(None, sizes))
+        sizes[open_axes[0]] = elements // -math.prod(filter(None, sizes))
     if math.prod(sizes) != tensor.size:
         raise errors.InvalidArgumentError(
             f"tensor has shape {list(tensor.shape)}, whose {tensor.size} elements do not fit the shape {shape.tolist()}"

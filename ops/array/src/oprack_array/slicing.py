@@ -1,8 +1,7 @@
 """Ops that read or write a regular part of a tensor."""
 
+from itertools import islice
 from typing import Any
-
-import numpy as np
 
 from oprack import Tensor, int16, raw_ops
 from oprack.pack import (
@@ -14,11 +13,13 @@ from oprack.pack import (
     Spec,
     broadcast_shapes,
     define,
+    larger,
     require,
     require_allocatable,
     shape_from,
     slice_arguments,
     slice_index,
+    smaller,
     together,
     unbroadcast,
 )
@@ -34,9 +35,32 @@ MASKS = ", ".join(f"{name}: int = 0" for name in MASK_NAMES)
 def select(shape: Ints, begin: Array, end: Array, strides: Array, call: Any) -> tuple[Index, Shape]:
     """Return the NumPy index that a call's bounds and masks spell, and the shape that it selects."""
     index = slice_index(shape, begin, end, strides, *[call.attrs[name] for name in MASK_NAMES])
-    rank = len(shape) + index.count(None) - sum(type(item) is int for item in index)
-    require(rank <= 64, f"new_axis_mask would give the slice rank {rank}, and the limit is 64")
-    return index, np.ndarray(shape, bool, b"\0", strides=[0] * len(shape))[index].shape
+    skipped = len(shape) - sum(item is not None and item is not ... for item in index)
+    axes = iter(shape)
+    part: list[int] = []
+    for item in index:
+        if item is None:
+            part.append(1)
+        elif item is ...:
+            part += islice(axes, skipped)
+        elif isinstance(item, slice):
+            part.append(slice_length(next(axes), item))
+        else:
+            next(axes)
+    require(len(part) <= 64, f"new_axis_mask would give the slice rank {len(part)}, and the limit is 64")
+    return index, tuple(part)
+
+
+def slice_length(size: int, item: slice) -> int:
+    """Return `len(range(size)[item])`, in arithmetic that works on symbolic sizes too."""
+    first, last = (0, size) if item.step > 0 else (-1, size - 1)
+
+    def clamped(bound: int | None, default: int) -> int:
+        return default if bound is None else larger(bound + size, first) if bound < 0 else smaller(bound, last)
+
+    if item.step > 0:
+        return larger(-((clamped(item.start, first) - clamped(item.stop, last)) // item.step), 0)
+    return larger(-((clamped(item.start, last) - clamped(item.stop, first)) // item.step), 0)
 
 
 slice_ = define(
@@ -74,6 +98,9 @@ def check_strided_slice(input: Spec, begin: Array, end: Array, strides: Array, c
 @together(slice_, strided_slice).kernel(widen=False)
 def slice_kernel(input: Array, index: Index) -> Array:
     return input[index]
+
+
+together(slice_, strided_slice).on_sizes(slice_kernel)
 
 
 @slice_.gradient("input")

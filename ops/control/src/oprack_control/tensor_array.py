@@ -83,7 +83,7 @@ def no_gradients(dtype: DType) -> Tensor:
 
 def as_list(grad: Tensor, dtype: DType) -> Tensor:
     """A flow that is used as a number has a number as its gradient, which says nothing of the elements."""
-    return grad if grad.dtype is variant else no_gradients(dtype)
+    return raw_ops.AddN(inputs=[no_gradients(dtype), grad]) if grad.dtype is variant else no_gradients(dtype)
 
 
 create = define(
@@ -144,7 +144,6 @@ split = define(
     stateful=True,
 )
 create.declare(Trait.MAKES_HANDLES)
-together(create, write, scatter, split).declare(Trait.LIST_GRADIENT)
 writes = together(write, scatter, split)
 writes.check(check_write)
 writes.gradient("flow_in")(lambda grad, T: as_list(grad, T))
@@ -231,6 +230,9 @@ def concat_kernel(handle: Array, dtype: DType, element_shape_except0: Partial) -
     require(array.size - len(array.items) <= MAX_ELEMENTS, f"{array.size - len(array.items)} elements are not set")
     items = [array.read(index) for index in range(array.size)]
     return elements.concatenate(items, elements.rest_of(items, element_shape_except0), dtype)
+
+
+together(write, scatter, split, read, gather, concat).declare(Trait.LIST_GRADIENT)
 
 
 @concat.gradient("flow_in", fill=False)

@@ -27,13 +27,16 @@ from oprack_math._rules import real_part
 
 add = elementwise("Add(x: T, y: T) -> z: T", "Adds numbers, or joins strings.", np.add, T=NUMBERS | string)
 add_v2 = elementwise("AddV2(x: T, y: T) -> z: T", "Adds.", np.add, T=NUMBERS)
+together(add, add_v2).on_sizes(np.add)
 together(add, add_v2).gradient("x", "y")(lambda grad: (grad, grad))
 
 sub = elementwise("Sub(x: T, y: T) -> z: T", "Subtracts y from x.", np.subtract, T=NUMBERS)
+sub.on_sizes(np.subtract)
 sub.gradient("x")(lambda grad: grad)
 sub.gradient("y")(lambda grad: -grad)
 
 mul = elementwise("Mul(x: T, y: T) -> z: T", "Multiplies.", np.multiply, T=NUMBERS)
+mul.on_sizes(np.multiply)
 mul.gradient("x")(lambda grad, y: grad * conj(y))
 mul.gradient("y")(lambda grad, x: grad * conj(x))
 
@@ -47,6 +50,7 @@ mul_no_nan.gradient("x")(lambda grad, y: raw_ops.MulNoNan(x=grad, y=conj(y)))
 mul_no_nan.gradient("y")(lambda grad, x: raw_ops.MulNoNan(x=conj(x), y=grad))
 
 neg = elementwise("Neg(x: T) -> y: T", "Negates.", np.negative, T=FLOATS | COMPLEX | SIGNED)
+neg.on_sizes(np.negative)
 neg.gradient("x")(lambda grad: -grad)
 
 square = elementwise("Square(x: T) -> y: T", "Squares.", np.square, T=NUMBERS)

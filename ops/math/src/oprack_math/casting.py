@@ -47,3 +47,4 @@ def _truncated(x: Array, count: int) -> Array:
 
 
 cast.gradient("x")(lambda grad, SrcT: raw_ops.Cast(x=grad, DstT=SrcT))
+cast.on_sizes(lambda x, SrcT, DstT: x if SrcT.is_integer and DstT.is_integer else None)

@@ -18,10 +18,12 @@ from oprack.pack import (
     together,
 )
 
-elementwise("Less(x: T, y: T) -> z: bool", "Tests x < y.", np.less, T=REALS)
-elementwise("LessEqual(x: T, y: T) -> z: bool", "Tests x <= y.", np.less_equal, T=REALS)
-elementwise("Greater(x: T, y: T) -> z: bool", "Tests x > y.", np.greater, T=REALS)
-elementwise("GreaterEqual(x: T, y: T) -> z: bool", "Tests x >= y.", np.greater_equal, T=REALS)
+elementwise("Less(x: T, y: T) -> z: bool", "Tests x < y.", np.less, T=REALS).on_sizes(np.less)
+elementwise("LessEqual(x: T, y: T) -> z: bool", "Tests x <= y.", np.less_equal, T=REALS).on_sizes(np.less_equal)
+elementwise("Greater(x: T, y: T) -> z: bool", "Tests x > y.", np.greater, T=REALS).on_sizes(np.greater)
+elementwise("GreaterEqual(x: T, y: T) -> z: bool", "Tests x >= y.", np.greater_equal, T=REALS).on_sizes(
+    np.greater_equal
+)
 
 elementwise("IsNan(x: T) -> y: bool", "Tests for NaN.", np.isnan, T=FLOATS)
 elementwise("IsInf(x: T) -> y: bool", "Tests for either infinity.", np.isinf, T=FLOATS)
@@ -32,6 +34,8 @@ equal = define("Equal" + _EQUALITY, "Tests x == y.", T=VALUES)
 not_equal = define("NotEqual" + _EQUALITY, "Tests x != y.", T=VALUES)
 equal.kernel(lambda x, y, comparable: comparable and np.equal(x, y))
 not_equal.kernel(lambda x, y, comparable: not comparable or np.not_equal(x, y))
+equal.on_sizes(lambda x, y, comparable: comparable and np.equal(x, y))
+not_equal.on_sizes(lambda x, y, comparable: not comparable or np.not_equal(x, y))
 
 
 @together(equal, not_equal).check

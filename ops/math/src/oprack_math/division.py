@@ -63,11 +63,13 @@ floor_div = elementwise("FloorDiv(x: T, y: T) -> z: T", "Divides and rounds down
 truncate_div = elementwise(
     "TruncateDiv(x: T, y: T) -> z: T", "Divides and rounds toward zero.", truncate_div_kernel, T=REALS
 )
+floor_div.on_sizes(np.floor_divide)
 together(floor_div, truncate_div).not_differentiable()
 
 floor_mod = elementwise(
     "FloorMod(x: T, y: T) -> z: T", "Gives the remainder, with the sign of y.", floor_mod_kernel, T=REALS
 )
+floor_mod.on_sizes(np.mod)
 floor_mod.gradient("y")(lambda grad, x, y: -grad * (x // y))
 
 mod, truncate_mod = (

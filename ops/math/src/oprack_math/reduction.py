@@ -20,6 +20,7 @@ from oprack.pack import (
     cast,
     conj,
     define,
+    larger,
     normalize_axes,
     normalize_axis,
     require,
@@ -62,6 +63,9 @@ def sum_kernel(input: Array, axes: Axes, keep_dims: bool) -> Array:
     return input.sum(axes, accumulator(input.dtype), keepdims=keep_dims)
 
 
+sum_.on_sizes(lambda input, axes: input.sum(axes))
+
+
 @sum_.gradient("input")  # Names only the shape, so the tape frees the input.
 def sum_gradient(grad: Tensor, input_shape: Ints, kept: Ints) -> Tensor:
     return raw_ops.BroadcastTo(input=_aligned(grad, kept), shape=input_shape)
@@ -73,7 +77,7 @@ mean.kernel(lambda input, axes, count, output_shape: mean_of(input, axes, count)
 
 @mean.gradient("input")
 def mean_gradient(grad: Tensor, input_shape: Ints, kept: Ints, count: int) -> Tensor:
-    return sum_gradient(cast(wide(grad) / float(count or 1), grad.dtype), input_shape, kept)
+    return sum_gradient(cast(wide(grad) / larger(count, 1), grad.dtype), input_shape, kept)
 
 
 prod = reduction("Prod", "Multiplies the elements along the axes.", NUMBERS)
@@ -92,6 +96,9 @@ def prod_kernel(input: Array, axes: Axes, keep_dims: bool, count: int) -> Array:
         exponent += exponents.sum(0)
         rows = np.multiply.reduceat(fractions, range(0, len(rows), 1000))
     return np.ldexp(rows, exponent.clip(-5000, 5000)).reshape(result.shape)
+
+
+prod.on_sizes(lambda input, axes: input.prod(axes))
 
 
 @prod.gradient("input")

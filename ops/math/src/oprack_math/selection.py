@@ -16,8 +16,10 @@ from oprack.pack import (
     broadcast_shapes,
     define,
     elementwise,
+    larger,
     require,
     require_same_shape,
+    smaller,
 )
 from oprack_math._numerics import LARGEST, SMALLEST, bits_of, complex_from
 from oprack_math._rules import masked
@@ -45,6 +47,7 @@ select_v2 = define(
 )
 select_v2.check(lambda condition, t, e: broadcast_shapes(condition=condition.shape, t=t.shape, e=e.shape))
 select_v2.kernel(choose, widen=False)
+select_v2.on_sizes(lambda condition, t, e: np.where(condition, t, e))
 select_v2.gradient("t")(lambda grad, condition: _share(condition, grad, True))
 select_v2.gradient("e")(lambda grad, condition: _share(condition, grad, False))
 
@@ -74,12 +77,14 @@ def check_select(condition: Spec, x: Spec, y: Spec) -> Checked:
 
 
 maximum = elementwise("Maximum(x: T, y: T) -> z: T", "Takes the larger, or NaN if either is.", LARGEST.of_two, T=REALS)
+maximum.on_sizes(lambda x, y: np.frompyfunc(larger, 2, 1)(x, y))
 maximum.gradient("x")(lambda grad, x, y: masked(x >= y, grad))
 maximum.gradient("y")(lambda grad, x, y: _unless(x >= y, grad))
 
 minimum = elementwise(
     "Minimum(x: T, y: T) -> z: T", "Takes the smaller, or NaN if either is.", SMALLEST.of_two, T=REALS
 )
+minimum.on_sizes(lambda x, y: np.frompyfunc(smaller, 2, 1)(x, y))
 minimum.gradient("x")(lambda grad, x, y: masked(x <= y, grad))
 minimum.gradient("y")(lambda grad, x, y: _unless(x <= y, grad))
 

@@ -57,9 +57,9 @@ class _InPlace(Kernel):
         specs = [plan.input_specs[at] for at in order[count:]]
         call = Call(self._twin, {"T": float32, "flag": any(plan.attrs[name] for name in self._flags)})
         twin = Plan(call.placed(plan.placement), [specs[0]] * count + specs, [None] * len(order))
-        if not getattr(twin.kernel, "may_alias", False):
+        if twin.native is None or not twin.native.kernel.may_alias:
             raise DeclinedError(f"{self._twin.name} has no C kernel that works in place")
-        run_on = twin.run.native.run_on  # type: ignore[attr-defined]
+        run_on = twin.native.run_on
 
         def step(buffers: list[Array], inputs: Sequence[Array]) -> None:
             require_shapes(handles, buffers, gradient, inputs[0], None)

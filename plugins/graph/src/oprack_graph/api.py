@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+from oprack_graph.backends.replay import replay
 from oprack_graph.failures import blame
 from oprack_graph.ir import constant
-from oprack_graph.replay import replay
 from oprack_graph.traits import DEFERRED
 
 if TYPE_CHECKING:

@@ -21,4 +21,6 @@ def release_frames(error: BaseException | None) -> None:
     """Free a failed step's tensors and resources, which the traceback would keep for as long as the error lives."""
     while error is not None:
         traceback.clear_frames(error.__traceback__)
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            frame.f_locals  # noqa: B018  (Before Python 3.13 this is a copy, which reading it brings up to date.)
         error = error.__cause__

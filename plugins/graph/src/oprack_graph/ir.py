@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from oprack import DType, Tensor, convert_to_tensor, errors, resource
-from oprack.pack import Trait
-from oprack.pack.runtime import BaseVariable, Call, innermost_interceptor, interceptors, make_call
+from oprack.pack import Trait, provided
+from oprack.pack.runtime import BaseVariable, Call, make_call
+from oprack_graph.caching import cached
 from oprack_graph.failures import blame
-from oprack_graph.traits import DEFERRED, has, is_branch, is_control
-
-if TYPE_CHECKING:
-    from oprack_graph.runtime.runner import Runner
+from oprack_graph.traits import has, is_branch, is_control
 
 __all__ = ["Graph", "GraphFunction", "Node", "Value"]
 
@@ -55,7 +52,7 @@ def functions_of(call: Call) -> Iterator[Any]:
 
 def keeps_own_state(call: Call) -> bool:
     """Say whether it is stateful with no handle to hold the state, as a seeded random op is."""
-    return call.op.stateful and not is_control(call) and resource not in call.input_dtypes and call.op.name != DEFERRED
+    return call.op.stateful and not is_control(call) and resource not in call.input_dtypes
 
 
 def at_site(call: Call, site: Hashable) -> Call:
@@ -68,6 +65,7 @@ class Node:
     """One call. It runs after the nodes that make its inputs, and after those in `after`."""
 
     __slots__ = ("after", "call", "inputs", "name", "op", "outputs")
+    is_planned = False  # Only the nodes of a graph that is being compiled are.
 
     def __init__(self, name: str, call: Call, inputs: Sequence[Value], after: Sequence[Node] = ()) -> None:
         self.name = name
@@ -98,20 +96,20 @@ class Node:
     @property
     def attrs(self) -> Mapping[str, Any]:
         """The call's attrs, and in a specialised graph those that its check derived."""
-        return {**self.call.attrs, **getattr(self.call, "derived", {})}
+        return self.call.attrs
 
     @property
     def is_stateful(self) -> bool:
         """Whether it has effects or reads state, and so is never folded, merged or reordered."""
-        if is_control(self.call) or self.op == DEFERRED:
-            return any(getattr(function, "is_stateful", True) for function in self.functions())
+        if is_control(self.call):
+            return any(not isinstance(function, Body) or function.is_stateful for function in self.functions())
         return self.call.op.stateful
 
     @property
     def has_effects(self) -> bool:
         """Whether it has to run even if nothing uses its outputs."""
-        if is_control(self.call) or self.op == DEFERRED:
-            return any(getattr(function, "has_effects", True) for function in self.functions())
+        if is_control(self.call):
+            return any(not isinstance(function, Body) or function.has_effects for function in self.functions())
         return self.call.op.stateful and not has(self.call, Trait.READS_ONLY)
 
     def __repr__(self) -> str:
@@ -229,7 +227,18 @@ def needed_nodes(
     return [node for node in nodes if node in needed]
 
 
-class GraphFunction:
+class Body:
+    """What a `func` attr holds, if a graph can know something of it. Any other callable may do anything."""
+
+    is_stateful = True
+    has_effects = True
+
+    def expand(self, inputs: Sequence[Value]) -> GraphFunction | None:
+        """Return a graph that does the same for inputs with these whole shapes and constants, if there is one."""
+        return None
+
+
+class GraphFunction(Body):
     """A finished graph, from flat inputs to flat outputs. Nothing changes it, so threads may share it."""
 
     def __init__(
@@ -246,37 +255,23 @@ class GraphFunction:
         self.outputs = outputs
         self.variables = list(variables)
 
-    @cached_property
+    @cached
     def is_stateful(self) -> bool:
         return any(node.is_stateful for node in self.nodes)
 
-    @cached_property
+    @cached
     def has_effects(self) -> bool:
         return any(node.has_effects for node in self.nodes)
 
-    @cached_property
+    @cached
     def _last_uses(self) -> dict[Value, int]:
         """The position of the last node that makes or uses each value. For outputs it is past the end."""
         uses = {value: at for at, node in enumerate(self.nodes) for value in (*node.outputs, *node.inputs)}
         return uses | dict.fromkeys(self.outputs, len(self.nodes))
 
-    @cached_property
-    def _runner(self) -> Runner:
-        from oprack_graph.runtime.runner import Runner
-
-        return Runner(self)
-
-    @cached_property
-    def _observed_runner(self) -> Runner:
-        from oprack_graph.runtime.runner import Runner
-
-        return Runner(self, observed=True)
-
-    @cached_property
-    def _timed_runner(self) -> Runner:
-        from oprack_graph.runtime.runner import Runner
-
-        return Runner(self, timed=True)
+    @cached
+    def _run(self) -> Callable[[Sequence[Tensor]], list[Tensor]]:
+        return provided("graph", "runtime")(self)  # By the registry, so that the IR imports no runtime.
 
     def __call__(self, *inputs: Any) -> list[Tensor]:
         """Run the function: eagerly, under a tape, or inside a trace."""
@@ -290,15 +285,7 @@ class GraphFunction:
 
     def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         """The same, for tensors that are known to be of the right number and types."""
-        if (innermost := innermost_interceptor()) is None:
-            return self._runner.run(inputs)
-        if innermost.outer is None and hasattr(innermost, "on_laps"):
-            return self._timed_runner.run(inputs, innermost.on_laps)
-        if all(interceptor.only_observes for interceptor in interceptors()):
-            return self._observed_runner.run(inputs)
-        from oprack_graph.replay import replay
-
-        return replay(self, inputs)
+        return self._run(inputs)
 
     def _convert(self, item: Any, value: Value) -> Tensor:
         if isinstance(item, BaseVariable) and item.handle.dtype is value.dtype:

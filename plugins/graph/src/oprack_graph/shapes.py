@@ -1,25 +1,13 @@
-"""What follows from shapes alone, beyond what the ops' checks say."""
+"""Shapes with unknown parts, and the variables behind handles."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
-
+import oprack
 from oprack import Tensor, resource
-from oprack.pack import Ints
-from oprack.pack.runtime import Call, VariableState, adopt, array_of
-from oprack_graph.ir import Shape
-
-MEASURES: dict[str, Callable[[Ints], Any]] = {"Shape": tuple, "ShapeN": tuple, "Size": math.prod, "Rank": len}
-
-
-def measure(call: Call, shapes: Sequence[Ints]) -> list[Tensor]:
-    """Return the outputs of one of the `MEASURES`."""
-    function = MEASURES[call.op.name]
-    return [adopt(np.array(function(shape), dtype.numpy), dtype) for shape, dtype in zip(shapes, call.output_dtypes)]
+from oprack.pack.runtime import Call, VariableState, array_of, make_call
+from oprack_graph.ir import Shape, Value
 
 
 def state_in(tensor: Tensor | None) -> VariableState | None:
@@ -30,23 +18,12 @@ def state_in(tensor: Tensor | None) -> VariableState | None:
     return held if isinstance(held, VariableState) else None
 
 
-def shape_of_read(call: Call, variable: Shape, shapes: Sequence[Shape]) -> Shape:
-    """Return the shape that a read of a variable gives. Its check cannot say, since it sees only a handle."""
-    if variable is None:
-        return None
-    if call.op.name == "ReadVariableOp":
-        return variable
-    if call.op.name == "VariableShape":
-        return (len(variable),)
-    if call.op.name == "VarIsInitializedOp":
-        return ()
-    indices = shapes[1]
-    if indices is None:
-        return None
-    if call.op.name == "ResourceGatherNd":
-        return (*indices[:-1], *variable[indices[-1] :]) if indices and indices[-1] is not None else None
-    batch_dims = call.attrs["batch_dims"]
-    return (*indices, *variable[batch_dims + 1 :]) if batch_dims >= 0 else None
+def read_as_call(read: Call, inputs: Sequence[Tensor | Value]) -> tuple[Call, list[Tensor]]:
+    """Return the call that does a read on a variable's value, the first of `inputs`, and its further inputs."""
+    assert read.op.read_like is not None
+    op, *numbers = read.op.read_like(read.attrs)
+    extra = [oprack.constant(number) for number in numbers]
+    return make_call(op, [*inputs, *extra], read.attrs), extra  # type: ignore[list-item]  # It needs only dtypes.
 
 
 def merged(first: Shape, second: Shape) -> Shape:

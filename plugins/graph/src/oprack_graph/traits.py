@@ -13,6 +13,10 @@ def has(call: Call, trait: Trait) -> bool:
     return trait in call.op.traits
 
 
+def may_touch_any_variable(call: Call) -> bool:
+    return has(call, Trait.RUNS_PYTHON) or has(call, Trait.RUNS_FUNCTIONS)
+
+
 def is_branch(call: Call) -> bool:
     return not _BRANCHES.isdisjoint(call.op.traits)
 

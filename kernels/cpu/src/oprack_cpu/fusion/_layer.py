@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from oprack_cpu.fusion._patterns import Graph, Node, Value, is_float32, is_planned, reshape
+from oprack_cpu.fusion._patterns import Graph, Node, Value, is_float32, reshape
 from oprack_cpu.fusion.layers import TERMS
 
 PRODUCTS = ("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "_MatMulLayer")
@@ -35,7 +35,7 @@ class Layer:
 
 
 def layer_of(node: Node | None, graph: Graph) -> Layer | None:
-    if node is None or node.op not in PRODUCTS + CONVOLUTIONS or not is_planned(node):
+    if node is None or node.op not in PRODUCTS + CONVOLUTIONS or not node.is_planned:
         return None
     attrs, (x, w, *extra) = node.attrs, node.inputs
     if not all(map(is_float32, (x, w, node.outputs[0]))) or attrs.get("channels_first"):

@@ -1,17 +1,18 @@
-"""What rules share: the graph plugin's objects, by duck typing, and ways to match them."""
+"""What rules share: ways to match nodes, and to add them."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from oprack import float32
 from oprack.pack import Ints
+from oprack.pack.runtime import RuleGraph, RuleNode, RuleValue
 
-Node = Any
-Value = Any
-Graph = Any
+Node: TypeAlias = RuleNode
+Value: TypeAlias = RuleValue
+Graph: TypeAlias = RuleGraph
 
 # Stages. Ops are first simplified, then gathered into layers; chains take what is left.
 SIMPLIFY, RECOGNISE, CHAIN = 0, 10, 20
@@ -20,11 +21,7 @@ SIMPLIFY, RECOGNISE, CHAIN = 0, 10, 20
 def made_by(value: Value, *ops: str) -> Node | None:
     """Return the node that makes a value, if it is one of these ops and its shapes are known."""
     node = value.node
-    return node if node is not None and node.op in ops and value.shape is not None and is_planned(node) else None
-
-
-def is_planned(node: Node) -> bool:
-    return hasattr(node.call, "derived") and all(value.shape is not None for value in node.inputs)
+    return node if node is not None and node.op in ops and value.shape is not None and node.is_planned else None
 
 
 def is_float32(value: Value) -> bool:
@@ -41,7 +38,7 @@ def number_in(value: Value) -> float | None:
 def behind_views(value: Value, graph: Graph) -> Value | None:
     """Return the value that reshapes made this one of, unless something else uses it on the way."""
     while graph.uses(value) == 1:
-        if value.node is None or not value.node.call.op.view or not is_planned(value.node):
+        if value.node is None or not value.node.call.op.view or not value.node.is_planned:
             return value
         value = value.node.inputs[0]
     return None
@@ -50,13 +47,13 @@ def behind_views(value: Value, graph: Graph) -> Value | None:
 def reshape(graph: Graph, value: Value, shape: Ints) -> Value:
     if value.shape == tuple(shape):
         return value
-    while value.node is not None and value.node.call.op.view and is_planned(value.node):
+    while value.node is not None and value.node.call.op.view and value.node.is_planned:
         value = value.node.inputs[0]
     return graph.add("Reshape", value, integers(graph, shape))
 
 
 def integers(graph: Graph, numbers: Ints) -> Value:
-    return graph.constant(np.array(numbers, np.int64))
+    return graph.constant(np.array(numbers, object))
 
 
 def order_of(node: Node) -> list[int]:

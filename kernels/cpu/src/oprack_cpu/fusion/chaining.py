@@ -7,7 +7,7 @@ from collections import Counter
 import oprack
 from oprack.pack import Ints
 from oprack.pack.runtime import rewrite
-from oprack_cpu.fusion._patterns import CHAIN, Graph, Node, Value, is_float32, is_planned, number_in
+from oprack_cpu.fusion._patterns import CHAIN, Graph, Node, Value, is_float32, number_in
 from oprack_cpu.fusion._views import BROADCASTS, SLICES, View, plain_view, view_of
 from oprack_cpu.fusion.chain import ARITIES, READ, split_operands, split_views
 
@@ -21,7 +21,7 @@ ELEMENTWISE = (*(op for op in ARITIES if op != READ), *SAME_AS, *MIRRORED, "AddN
 def can_chain(node: Node) -> bool:
     if node.op == "_Chain":
         return True
-    if node.op not in ELEMENTWISE or not is_planned(node) or node.attrs.get("channels_first"):
+    if node.op not in ELEMENTWISE or not node.is_planned or node.attrs.get("channels_first"):
         return False
     if node.op == "Cast":
         return node.inputs[0].dtype is oprack.bool and is_float32(node.outputs[0])

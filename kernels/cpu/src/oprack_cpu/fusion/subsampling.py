@@ -5,7 +5,7 @@ from __future__ import annotations
 from oprack.pack import Ints
 from oprack.pack.runtime import rewrite
 from oprack_cpu.fusion._layer import CONVOLUTIONS, layer_of
-from oprack_cpu.fusion._patterns import RECOGNISE, Graph, Node, Value, is_planned, made_by
+from oprack_cpu.fusion._patterns import RECOGNISE, Graph, Node, Value, made_by
 
 
 def sees_one_pixel(node: Node) -> bool:
@@ -14,7 +14,7 @@ def sees_one_pixel(node: Node) -> bool:
 
 def steps_of(node: Node) -> tuple[int, ...] | None:
     """Return the steps between the pixels that a node reads, if it reads no others."""
-    if node.op not in (*CONVOLUTIONS, "MaxPool") or not is_planned(node) or node.attrs.get("channels_first"):
+    if node.op not in (*CONVOLUTIONS, "MaxPool") or not node.is_planned or node.attrs.get("channels_first"):
         return None
     return tuple(node.attrs["steps"]) if node.attrs.get("spatial", True) and sees_one_pixel(node) else None
 

@@ -22,6 +22,11 @@ class TensorList:
         self.slots = slots
         self.limit = limit
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is the zero gradient of a TensorArray's flow, whose maker may not have known the type."""
+        return self.slots.size == 2**31 - 1 and next(iter(self.slots.items()), None) is None
+
     def with_slots(self, slots: Slots) -> TensorList:
         return TensorList(self.dtype, self.element_shape, slots, self.limit)
 
@@ -49,8 +54,10 @@ class TensorList:
         return self.with_slots(slots)
 
     def __add__(self, other: object) -> TensorList:
-        if isinstance(other, Unset):
+        if isinstance(other, Unset) or (isinstance(other, TensorList) and other.is_blank):
             return self
+        if self.is_blank and isinstance(other, TensorList):
+            return other
         if not isinstance(other, TensorList) or (other.dtype, other.slots.size) != (self.dtype, self.slots.size):
             raise errors.InvalidArgumentError(f"cannot add {self} and {other}")
         return TensorList(self.dtype, merge(self.element_shape, other.element_shape), self.slots.plus(other.slots))

@@ -26,7 +26,7 @@ _one_shots: weakref.WeakKeyDictionary[Callable[..., Any], IteratorState] = weakr
 def runs_pipeline(signature: str, doc: str) -> Op:
     """Define an op that may run a pipeline's functions, and so read or write any variable."""
     op = define(signature, doc, stateful=True)
-    op.declare(Trait.RUNS_PYTHON)
+    op.declare(Trait.RUNS_FUNCTIONS)
     op.not_differentiable()
     return op
 

@@ -2,32 +2,60 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, NoReturn, Protocol, Self
 
-from oprack import DType, Tensor, TensorShape
+from oprack import DType, Tensor, TensorShape, errors, raw_ops
 from oprack.pack import Array
-from oprack.pack.runtime import Backward, Call, SymbolicTensor, VariableState, array_of
-from oprack_graph.ir import Shape, Value
+from oprack.pack.runtime import Backward, Call, SymbolicTensor, Undecided, VariableState, array_of
+from oprack_graph.ir import Graph, GraphFunction, Shape, Value
 from oprack_graph.shapes import state_in
+from oprack_graph.symbolic.proofs import Sizes
+from oprack_graph.symbolic.sizes import NONNEGATIVE, Size, free, materialiser
 
-if TYPE_CHECKING:
-    from oprack_graph.frontend.tracer import Tracer
 
-
-class NoValueError(TypeError):
+class NoValueError(errors.OperatorNotAllowedInGraphError):
     """Python asked for the value of a tensor that has none until its function runs."""
 
 
+class Trace(Protocol):
+    """What tensors and their gradients need of the `Tracer` that made them."""
+
+    graph: Graph
+    captures: list[Tensor]
+    is_open: bool
+
+    def nested(self, name: str, captures_all: bool = False) -> Self: ...
+    def tracing(self) -> AbstractContextManager[Self]: ...
+    def parameter(self, dtype: DType, shape: Shape, name: str = "") -> TracedTensor: ...
+    def parameter_like(self, tensor: Tensor) -> TracedTensor: ...
+    def value_of(self, tensor: Tensor) -> Value: ...
+    def backward_of(self, call: Call, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Backward | None: ...
+    def function(
+        self, parameters: Sequence[Tensor], outputs: Sequence[Value], captures: Sequence[Tensor] | None = None
+    ) -> GraphFunction: ...
+
+
+class Origin(NamedTuple):
+    """Where a running graph finds an unknown: in a tensor's shape, or among its elements."""
+
+    tensor: TracedTensor
+    position: int
+    is_element: bool = False
+
+
 class TracedTensor(SymbolicTensor):
-    def __init__(self, tracer: Tracer, value: Value) -> None:
+    def __init__(self, tracer: Trace, value: Value) -> None:
         super().__init__()
         self.tracer = tracer
         self.value = value
-        self.samples: Sequence[Tensor | None] | None = None  # See samples.py.
+        self.content: Array | None = None  # The elements of small integers, if some are symbolic sizes.
         self.known: Tensor | None = None  # Its value, if that is a constant and has been computed.
         self.recipe: tuple[Call, Sequence[Tensor]] | None = None  # How to compute it, if it is a constant.
         self.variable: VariableState | None = None  # What it is the handle of.
+        self._symbols: dict[int, Size] = {}  # By axis.
 
     @property
     def dtype(self) -> DType:
@@ -35,7 +63,22 @@ class TracedTensor(SymbolicTensor):
 
     @property
     def shape(self) -> TensorShape:
-        return TensorShape(self.value.shape)
+        if materialiser.get() is None:
+            return TensorShape(self.value.shape)
+        # A gradient rule is written for whole shapes, and would take None for a size like any other.
+        sizes = self.sizes
+        return UnrankedShape(self) if sizes is None else tuple.__new__(_SymbolicShape, sizes)  # type: ignore[return-value]
+
+    @property
+    def sizes(self) -> Sizes:
+        """The shape, with a symbol for each size that is unknown."""
+        shape = self.value.shape
+        if shape is None or None not in shape:
+            return shape
+        for axis, size in enumerate(shape):
+            if size is None and axis not in self._symbols:
+                self._symbols[axis] = free(NONNEGATIVE, origin=Origin(self, axis))
+        return tuple([self._symbols[axis] if size is None else size for axis, size in enumerate(shape)])
 
     def set_shape(self, shape: Any) -> None:
         """Say what tracing could not work out about the shape."""
@@ -44,11 +87,13 @@ class TracedTensor(SymbolicTensor):
             raise ValueError(f"a tensor of shape {self.shape} cannot have the shape {shape}")
         self.expect_shape(None if shape.rank is None else tuple(shape))
 
-    def expect_shape(self, shape: Shape) -> None:
+    def expect_shape(self, shape: Sizes) -> None:
         old = self.value.shape
-        if shape is not None and shape != old and (old is None or len(old) == len(shape)):
-            self.value.shape = tuple([new if size is None else size for size, new in zip(old or shape, shape)])
-            self.samples = self.samples if self.value.shape == old else None
+        if shape is None or isinstance(shape, UnrankedShape) or (old is not None and len(old) != len(shape)):
+            return
+        self._symbols.update({axis: size for axis, size in enumerate(shape) if type(size) is Size})
+        numbers = tuple([None if type(size) is Size else size for size in shape])
+        self.value.shape = tuple([new if size is None else size for size, new in zip(old or numbers, numbers)])
 
     def known_value(self) -> Array | None:
         pending = [self] if self.recipe else []
@@ -60,15 +105,13 @@ class TracedTensor(SymbolicTensor):
                 pending += missing
                 continue
             if call is not None:
-                tensor.known = call.execute([getattr(item, "known", item) for item in inputs])[tensor.value.index]
+                tensor.known = call.execute([_computed(item) for item in inputs])[tensor.value.index]
             tensor.recipe = None
             pending.pop()
         return None if self.known is None else array_of(self.known)
 
     def defer_backward(self, call: Call, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Backward:
-        from oprack_graph.frontend.gradients.unknown_shapes import backward_of
-
-        return backward_of(call.general(), inputs, outputs)  # type: ignore[return-value]
+        return self.tracer.backward_of(call.general(), inputs, outputs)  # type: ignore[return-value]
 
     @property
     def _array(self) -> NoReturn:
@@ -85,12 +128,62 @@ class TracedTensor(SymbolicTensor):
 
     def __repr__(self) -> str:
         name = f"{self.value.node.name}:{self.value.index}" if self.value.node else self.value.name
-        return f"<oprack.Tensor {name!r}: shape={self.shape}, dtype={self.dtype}>"
+        return f"<oprack.Tensor {name!r}: shape={TensorShape(self.value.shape)}, dtype={self.dtype}>"
+
+
+class _SymbolicShape(TensorShape):
+    __slots__ = ()
+
+    def is_fully_defined(self) -> bool:
+        return Size not in map(type, self)
+
+    def num_elements(self) -> int | None:
+        return math.prod(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        item = tuple(self)[index]
+        return tuple.__new__(_SymbolicShape, item) if isinstance(index, slice) else item
+
+    def __add__(self, other: Any) -> TensorShape:
+        return tuple.__new__(_SymbolicShape, (*self, *other))
+
+    def __radd__(self, other: Any) -> TensorShape:
+        return tuple.__new__(_SymbolicShape, (*other, *self))
+
+
+class UnrankedShape:
+    """What a gradient rule gets for a shape of unknown rank. It can pass that to an op, but not look into it."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor = tensor
+
+    def is_fully_defined(self) -> bool:
+        return False
+
+    def __tf_tensor__(self, dtype: DType | None = None, name: str | None = None) -> Tensor:
+        return raw_ops.Shape(input=self._tensor, out_type=dtype)
+
+    def _refuse(self, *arguments: object) -> NoReturn:
+        raise Undecided
+
+    __len__ = __iter__ = __getitem__ = __eq__ = __add__ = __radd__ = as_list = _refuse
+    rank = ndims = property(_refuse)
+    __hash__ = object.__hash__
+
+
+def _computed(tensor: Tensor) -> Tensor:
+    return tensor.known if isinstance(tensor, TracedTensor) and tensor.known is not None else tensor
 
 
 def shape_of(tensor: Tensor) -> Shape:
+    if isinstance(tensor, TracedTensor):
+        return tensor.value.shape
     shape = tensor.shape
     return None if shape.rank is None else tuple(shape)
+
+
+def sizes_of(tensor: Tensor) -> Sizes:
+    return tensor.sizes if isinstance(tensor, TracedTensor) else shape_of(tensor)
 
 
 def is_constant(tensor: Tensor) -> bool:
@@ -100,4 +193,10 @@ def is_constant(tensor: Tensor) -> bool:
 
 
 def variable_of(tensor: Tensor) -> VariableState | None:
-    return state_in(tensor) if type(tensor) is Tensor else getattr(tensor, "variable", None)
+    if isinstance(tensor, TracedTensor):
+        return tensor.variable
+    return state_in(tensor) if type(tensor) is Tensor else None
+
+
+def is_differentiable(dtype: DType) -> bool:
+    return dtype.is_floating or dtype.is_complex or dtype.name in ("resource", "variant")

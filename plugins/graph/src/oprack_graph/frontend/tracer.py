@@ -4,24 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import cycle
+from functools import partial
 from typing import Self
 
 from oprack import DType, Tensor, errors
-from oprack.pack import Trait
-from oprack.pack.runtime import BaseVariable, Call, Placement, invoke, unobserved
-from oprack.pack.staging import Tracing
+from oprack.pack.runtime import Backward, BaseVariable, Call, Placement, invoke, unobserved
+from oprack_graph.backends.replay import Stage
 from oprack_graph.flow import is_flow, with_functions
-from oprack_graph.frontend.samples import SIZES, infer
-from oprack_graph.frontend.tensor import TracedTensor, is_constant, shape_of, variable_of
-from oprack_graph.ir import Graph, GraphFunction, Node, Shape, Value, at_site, constant, functions_of
+from oprack_graph.frontend.gradients.custom import attach_gradients, has_python_gradient
+from oprack_graph.frontend.gradients.nodes import FlowCall
+from oprack_graph.frontend.static_shapes import Proofs, ShapeError, infer, infer_flow
+from oprack_graph.frontend.tensor import TracedTensor, is_constant, is_differentiable, shape_of, variable_of
+from oprack_graph.ir import Graph, GraphFunction, Node, Shape, Value, at_site, constant
 from oprack_graph.passes.cse import is_plain
 from oprack_graph.passes.rebuild import rebuild
-from oprack_graph.shapes import merged
-from oprack_graph.traits import DEFERRED, has
+from oprack_graph.symbolic.sizes import materialiser
+from oprack_graph.traits import DEFERRED
 
 
-class Tracer(Tracing):
+class Tracer(Stage):
     """Tensors of an enclosing trace become `captures`: further inputs, which the caller passes.
 
     With `captures_all`, so do the eager tensors that a gradient could reach, for tapes outside to see.
@@ -31,19 +32,24 @@ class Tracer(Tracing):
         self.graph = Graph(name)
         self.captures: list[Tensor] = []
         self.is_open = True
-        self.sample_sizes = [*map(cycle, SIZES)]
+        self._proofs: Proofs = {}
+        self._is_lenient = False
         self._captures_all = captures_all
         self._outside: dict[int, tuple[Tensor, Value]] = {}  # By id.
         self._custom: list[tuple[Node, Call, Sequence[Tensor], Sequence[Tensor]]] = []
         self._next_name = ""
 
+    def nested(self, name: str, captures_all: bool = False) -> Self:
+        """Return a tracer for a part of a gradient. It may be in a branch that never runs, so it refuses no call."""
+        tracer = type(self)(name, captures_all)
+        tracer._is_lenient = True
+        return tracer
+
     @contextmanager
     def tracing(self) -> Iterator[Self]:
         """Record the calls inside a `with` block, which nothing outside it sees."""
-        from oprack_graph.frontend.gradients.custom import attach_gradients
-
         try:
-            with unobserved(), self:
+            with unobserved(), materialiser.scoped(None), self:
                 yield self
                 attach_gradients(self, self._custom)
         finally:
@@ -85,8 +91,8 @@ class Tracer(Tracing):
         self.graph.variables[id(variable)] = variable
 
     def intercept(self, call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        from oprack_graph.frontend.gradients.custom import has_python_gradient
-
+        if isinstance(call, FlowCall) and call.outputs is not None:
+            return call.outputs
         call, name, self._next_name = call.general(), self._next_name, ""
         if is_flow(call) and call.placement != Placement():
             call = _placed_inside(call, call.placement)
@@ -95,51 +101,40 @@ class Tracer(Tracing):
         node = self.graph.add_call(call, [self.value_of(tensor) for tensor in inputs], name)
         outputs = [TracedTensor(self, value) for value in node.outputs]
         if is_flow(call):
-            for value, shape in zip(node.outputs, _shapes_of_flow(call, inputs)):
-                value.shape = shape
-        elif node.op == "IdentityN":
-            for tensor, source in zip(outputs, inputs):
-                tensor.value.shape, tensor.samples = shape_of(source), getattr(source, "samples", None)
+            infer_flow(call, inputs, outputs)
         elif node.op != DEFERRED:
-            self._infer(node, inputs, outputs)
-        if has(node.call, Trait.IDENTITY):
-            for tensor, source in zip(outputs, inputs):
-                tensor.variable = variable_of(source)
+            self._infer(node, call, inputs, outputs)
         if has_python_gradient(call):
             node.call = Call(call.op, call.attrs)
             self._custom.append((node, call, inputs, outputs))
         return outputs
 
-    def _infer(self, node: Node, inputs: Sequence[Tensor], outputs: Sequence[TracedTensor]) -> None:
+    def _infer(self, node: Node, call: Call, inputs: Sequence[Tensor], outputs: Sequence[TracedTensor]) -> None:
         try:
-            infer(node.call, inputs, outputs)
-        except BaseException:
+            with materialiser.scoped(None):
+                infer(call, inputs, outputs, self._proofs)
+        except BaseException as error:
+            if self._is_lenient and isinstance(error, ShapeError):
+                return
             self.graph.nodes.pop()  # The caller may carry on without it.
             raise
         if is_plain(node) and all(map(is_constant, inputs)):
             for tensor in outputs:
-                tensor.recipe = None if tensor.known is not None else (node.call, inputs)
+                tensor.recipe = None if tensor.known is not None else (call, inputs)
 
     def stage(self, call: Call, inputs: Sequence[Tensor], name: str = "") -> Sequence[Tensor]:
-        """Make a call of a graph's node, which keeps its name. Tapes inside the trace see it first."""
-        from oprack_graph.frontend.gradients.flow import FlowCall
-
         self._next_name = name
         return invoke(FlowCall(call.op, call.attrs) if is_flow(call) else call, inputs)
 
+    def backward_of(self, call: Call, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Backward | None:
+        """Return the backward function of a branch, a loop, or a call with unknown sizes."""
+        if isinstance(call, FlowCall):
+            from oprack_graph.frontend.gradients.control import through_flow
 
-def is_differentiable(dtype: DType) -> bool:
-    return dtype.is_floating or dtype.is_complex or dtype.name in ("resource", "variant")
+            return partial(through_flow, inputs, outputs)
+        from oprack_graph.frontend.gradients.unknown_shapes import backward_of
 
-
-def _shapes_of_flow(call: Call, inputs: Sequence[Tensor]) -> list[Shape]:
-    if "body" in call.attrs:
-        return [merged(shape_of(x), value.shape) for x, value in zip(inputs, call.attrs["body"].outputs)]
-    first, *others = functions_of(call)
-    shapes = [value.shape for value in first.outputs]
-    for function in others:
-        shapes = [merged(shape, value.shape) for shape, value in zip(shapes, function.outputs)]
-    return shapes
+        return backward_of(self, self._proofs, call, inputs, outputs)
 
 
 def _placed_inside(call: Call, placement: Placement) -> Call:

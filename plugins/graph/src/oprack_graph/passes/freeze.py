@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from enum import Enum, auto
 
 import oprack
 from oprack import Tensor
@@ -11,75 +12,84 @@ from oprack.pack.runtime import VariableState
 from oprack_graph.flow import arguments_of, branches_of, is_flow
 from oprack_graph.ir import Graph, GraphFunction, Node, Value, constant
 from oprack_graph.passes.rebuild import rebuild
-from oprack_graph.shapes import state_in
-from oprack_graph.traits import DEFERRED, has, is_branch, is_control
+from oprack_graph.shapes import read_as_call, state_in
+from oprack_graph.traits import has, is_branch, may_touch_any_variable
 
-States = Sequence[VariableState | None]
+
+class _Handle(Enum):
+    UNKNOWN = auto()  # It may be any variable's.
+    OTHER = auto()  # It is no variable's, or no handle at all.
+
+
+Handles = Sequence[VariableState | _Handle]
 
 
 def freeze(function: GraphFunction, values: Mapping[VariableState, Tensor]) -> GraphFunction:
     def visit(graph: Graph, node: Node, inputs: list[Value]) -> Sequence[Value] | None:
-        state = state_in(inputs[0].constant) if node.op in ("ReadVariableOp", "ResourceGather") else None
-        if state is None or state not in values or state.dtype is not node.outputs[0].dtype:
+        state = None if node.call.op.read_like is None else state_in(inputs[0].constant)
+        if state is None or state not in values:
             return None
-        value = constant(values[state])
-        if node.op == "ReadVariableOp":
-            return [value]
-        if node.call.attrs["batch_dims"] or not value.shape:
+        inputs = [constant(values[state]), *inputs[1:]]
+        call, extra = read_as_call(node.call, inputs)
+        if call.output_dtypes != node.call.output_dtypes:  # The read refuses that when it runs.
             return None
-        return graph.add("GatherV2", [value, inputs[1], constant(oprack.constant(0))], name=node.name).outputs
+        if has(call, Trait.IDENTITY):
+            return inputs
+        return graph.add_call(call, [*inputs, *map(constant, extra)], node.name).outputs
 
     return rebuild(function, visit) if values else function
 
 
-def read_only_variables(function: GraphFunction) -> list[VariableState]:
+def read_only_variables(function: GraphFunction, is_given_variables: bool) -> list[VariableState]:
     """Return the variables that the function holds and reads, and certainly does not write."""
     uses = _Uses()
-    uses.follow(function, [None] * len(function.inputs))
-    return [] if uses.writes_unknown else [state for state in uses.read if state not in uses.escaped]
+    uses.follow(function, [_Handle.UNKNOWN if is_given_variables else _Handle.OTHER] * len(function.inputs))
+    return [] if _Handle.UNKNOWN in uses.written else [state for state in uses.read if state not in uses.written]
 
 
 class _Uses:
     def __init__(self) -> None:
         self.read: dict[VariableState, None] = {}  # An ordered set.
-        self.escaped: set[VariableState | None] = set()  # Written, or gone where it cannot be followed.
-        self.writes_unknown = False
+        self.written: set[VariableState | _Handle] = set()
 
-    def follow(self, function: GraphFunction, inputs: States) -> States:
-        """Note the uses of handles in a function, and return the variables behind its outputs."""
+    def follow(self, function: GraphFunction, inputs: Handles) -> Handles:
+        """Note the uses of handles in a function, and return what its outputs are the handles of."""
         known = dict(zip(function.inputs, inputs))
 
-        def states(values: Sequence[Value]) -> States:
-            return [known.get(value) or state_in(value.constant) for value in values]
+        def handle_of(value: Value) -> VariableState | _Handle:
+            if value.dtype is not oprack.resource:
+                return _Handle.OTHER
+            if value.constant is None:
+                return known.get(value, _Handle.UNKNOWN)
+            return state_in(value.constant) or (_Handle.UNKNOWN if value.shape else _Handle.OTHER)
 
         for node in function.nodes:
-            if is_control(node.call) or has(node.call, Trait.RUNS_PYTHON) or oprack.resource in node.call.input_dtypes:
-                known.update(zip(node.outputs, self._visit(node, states(node.inputs))))
-            elif node.op == DEFERRED:
-                self.writes_unknown |= node.has_effects
-        return states(function.outputs)
+            if node.call.op.stateful or node.call.op.traits:
+                known.update(zip(node.outputs, self._visit(node, [*map(handle_of, node.inputs)])))
+        return [*map(handle_of, function.outputs)]
 
-    def _visit(self, node: Node, inputs: States) -> States:
+    def _visit(self, node: Node, inputs: Handles) -> Handles:
         call = node.call
-        if has(node.call, Trait.IDENTITY):
+        if has(call, Trait.IDENTITY):
             return inputs
-        if has(node.call, Trait.READS_ONLY):
-            if inputs[0] is not None:
-                self.read[inputs[0]] = None
+        if has(call, Trait.READS_ONLY):
+            self.read.update({state: None for state in inputs[:1] if isinstance(state, VariableState)})
         elif not is_flow(call):
-            self.escaped.update(inputs)
-            is_update = "Variable" in node.op or "Resource" in node.op
-            has_stranger = any(v.dtype is oprack.resource and state is None for v, state in zip(node.inputs, inputs))
-            is_opaque = has(node.call, Trait.RUNS_PYTHON) or (node.has_effects and any(True for _ in node.functions()))
-            self.writes_unknown |= is_opaque or (is_update and has_stranger)
-        elif has(node.call, Trait.CALL):
+            if node.has_effects:
+                is_opaque = may_touch_any_variable(call) or any(True for _ in node.functions())
+                self.written.update(inputs, [_Handle.UNKNOWN] * is_opaque)
+            return [_Handle.OTHER] * len(node.outputs) if has(call, Trait.MAKES_HANDLES) else ()
+        elif has(call, Trait.CALL):
             return self.follow(call.attrs["f"], inputs)
-        elif is_branch(node.call):
-            for branch in branches_of(call):
-                self.escaped.update(self.follow(branch, arguments_of(call, inputs)))
+        elif is_branch(call):
+            return _common([self.follow(branch, arguments_of(call, inputs)) for branch in branches_of(call)])
         else:
+            while (after := _common([inputs, self.follow(call.attrs["body"], inputs)])) != [*inputs]:
+                inputs = after
             self.follow(call.attrs["cond"], inputs)
-            after = self.follow(call.attrs["body"], inputs)
-            self.escaped.update(state for pair in zip(inputs, after) if pair[0] is not pair[1] for state in pair)
-            return [before if before is state else None for before, state in zip(inputs, after)]
+            return inputs
         return ()
+
+
+def _common(alternatives: Sequence[Handles]) -> Handles:
+    return [found[0] if len(set(found)) == 1 else _Handle.UNKNOWN for found in zip(*alternatives)]

@@ -1,1 +1,1 @@
-"""Runs graph functions: specialises them to shapes, fuses, plans memory and generates the steps."""
+"""Runs graph functions: chooses, compiles and caches the programs for the shapes that arrive."""

@@ -4,47 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import Any
 
-from oprack.pack import Array, Trait
+from oprack.pack import Trait
 from oprack.pack.runtime import Call
+from oprack_graph.backends.python.support import as_array
 from oprack_graph.flow import branches_of, choose, is_true
 from oprack_graph.ir import Graph, GraphFunction
 from oprack_graph.passes.rebuild import copy, splice
 from oprack_graph.traits import has
 
-if TYPE_CHECKING:
-    from oprack_graph.runtime.executable import Build
-
-FlowStep = Callable[[list[Array]], list[Array]]
+FlowStep = Callable[[list[Any]], list[Any]]
+Prepare = Callable[[GraphFunction], FlowStep]
 
 
-def flow_step(build: Build, call: Call) -> FlowStep:
-    """Return the step for a call, which all programs that contain it share."""
-    if call not in build.flow_steps:
-        build.flow_steps[call] = _loop(build, call.attrs) if has(call, Trait.LOOP) else _branch(build, call)
-    return build.flow_steps[call]
-
-
-def _branch(build: Build, call: Call) -> FlowStep:
+def flow_step(call: Call, prepare: Prepare) -> FlowStep:
     call = Call(call.op, call.attrs)  # A copy, since the original is the weak key of this step.
-    branches = branches_of(call)
-    prepare = cache(lambda position: build.executable(branches[position]).run)
+    return _loop(call.attrs["cond"], call.attrs["body"], prepare) if has(call, Trait.LOOP) else _branch(call, prepare)
 
-    def run(arrays: list[Array]) -> list[Array]:
-        return prepare(choose(call, arrays.pop(0)))(arrays)
+
+def _branch(call: Call, prepare: Prepare) -> FlowStep:
+    branches = branches_of(call)
+    prepared = cache(lambda position: prepare(branches[position]))
+
+    def run(arrays: list[Any]) -> list[Any]:
+        return prepared(choose(call, as_array(arrays.pop(0))))(arrays)
 
     return run
 
 
-def _loop(build: Build, functions: dict[str, GraphFunction]) -> FlowStep:
-    cond, body = functions["cond"], functions["body"]
-    prepare = cache(lambda: (build.executable(cond).run, build.executable(_iteration(cond, body)).run))
+def _loop(cond: GraphFunction, body: GraphFunction, prepare: Prepare) -> FlowStep:
+    prepared = cache(lambda: (prepare(cond), prepare(_iteration(cond, body))))
+    holds = is_true if cond.outputs[0].dtype.is_bool else lambda verdict: is_true(as_array(verdict))
 
-    def run(state: list[Array]) -> list[Array]:
-        test, iterate = prepare()
+    def run(state: list[Any]) -> list[Any]:
+        test, iterate = prepared()
         [verdict] = test(state.copy())
-        while is_true(verdict):
+        while holds(verdict):
             state = iterate(state)
             verdict = state.pop()
         return state
@@ -55,6 +51,6 @@ def _loop(build: Build, functions: dict[str, GraphFunction]) -> FlowStep:
 def _iteration(cond: GraphFunction, body: GraphFunction) -> GraphFunction:
     """Return the body followed by the next test, as one function."""
     graph = Graph(body.name)
-    state = splice(graph, body, [graph.input(value.dtype) for value in body.inputs], copy)
+    state = splice(graph, body, [graph.input(value.dtype, value.shape) for value in body.inputs], copy)
     outputs = [*state, *splice(graph, cond, state, copy)]
     return GraphFunction(body.name, graph.inputs, graph.nodes, outputs)

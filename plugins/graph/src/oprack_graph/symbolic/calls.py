@@ -12,6 +12,7 @@ import numpy as np
 import oprack
 from oprack import DType, errors
 from oprack.pack import INDICES, Array, Spec, Trait
+from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import Call, Plan, Undecided
 from oprack_graph.symbolic.sizes import Size
 from oprack_graph.symbolic.structures import object_array
@@ -26,7 +27,11 @@ class SymbolicSpec(Spec):
     __slots__ = ()
 
     def __init__(self, dtype: DType, shape: tuple[Any, ...]) -> None:
-        self.dtype, self.shape, self.rank = dtype, shape, len(shape)
+        self.dtype, self.shape = dtype, shape
+
+    @property
+    def rank(self) -> int:  # type: ignore[override]
+        return len(self.shape)
 
     @property
     def size(self) -> Any:  # type: ignore[override]
@@ -41,10 +46,11 @@ def symbolic_plan(call: Call, specs: Sequence[Spec], values: Sequence[Array | No
     try:
         return Plan(call, specs, values)
     except errors.OpError as error:
+        raise_if_signal(error)
         if error.__cause__ is None:
             raise
-    except (TypeError, AttributeError, LookupError, AssertionError):
-        pass
+    except (TypeError, AttributeError, LookupError, AssertionError) as error:
+        raise_if_signal(error)
     raise Undecided
 
 
@@ -75,7 +81,8 @@ def contents_after(plan: Plan, contents: Sequence[Array | None]) -> list[Array] 
     if plan.op.size_kernel is not None:
         try:
             results = plan.apply(plan.op.size_kernel)
-        except (ArithmeticError, IndexError):  # The real kernel will say what is wrong.
+        except (ArithmeticError, IndexError) as error:  # The real kernel will say what is wrong.
+            raise_if_signal(error)
             return None
         if results is None:
             return None

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from oprack.pack.process import ScopeVar
 from oprack.pack.runtime import Undecided
 from oprack_graph.symbolic.polynomials import Atom, Bounds, Polynomial, bounds_of, primitive
 
@@ -37,12 +37,9 @@ class Facts:
 
     def run(self, function: Callable[[], Result]) -> Result:
         """Call a function, during which sizes put their questions here."""
-        outer, self.gave_up = current.get(), False
-        try:
-            current.set(self)
+        self.gave_up = False
+        with current.scoped(self):
             result = function()
-        finally:
-            current.set(outer)
         if self.gave_up:  # NumPy drops some of the errors that `__index__` raises.
             raise Undecided
         return result
@@ -147,13 +144,21 @@ class Path(Facts):
 class Guards(Facts):
     """Answers by the hints. What is compiled under it is right for all sizes that fit `known`."""
 
-    may_pin = True  # Whether code may have a size as a plain integer, which ties the program to that one value.
+    _may_pin = True
+
+    def without_pins(self, function: Callable[[], Result]) -> Result:
+        """Call a function that may not have a size as a plain integer, which would tie the program to that value."""
+        try:
+            self._may_pin = False
+            return self.run(function)
+        finally:
+            self._may_pin = True
 
     def _choose(self, core: Polynomial, holds: Callable[[int], bool]) -> bool:
         return holds(hint_of(core))
 
     def _candidates(self, polynomial: Polynomial, low: float, high: float) -> Sequence[int]:
-        return [hint_of(polynomial)] if self.may_pin else ()
+        return [hint_of(polynomial)] if self._may_pin else ()
 
 
 def hint_of(polynomial: Polynomial) -> int:
@@ -164,4 +169,4 @@ def _key(polynomial: Polynomial) -> Hashable:
     return frozenset(polynomial.items())
 
 
-current: ContextVar[Facts] = ContextVar("oprack_facts", default=Facts())  # noqa: B039  (It never learns anything.)
+current = ScopeVar("oprack_facts", Facts())

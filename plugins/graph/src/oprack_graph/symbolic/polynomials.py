@@ -7,6 +7,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from oprack.pack.runtime import SymbolicSize
+
 Bounds = tuple[float, float]  # Both are included, and either may be infinite.
 UNBOUNDED: Bounds = (-math.inf, math.inf)
 
@@ -36,6 +38,23 @@ class Atom:
         self.hint = hint
         self.origin = origin
         self.serial = next(_serials)
+
+    def dependencies(self) -> list[Atom]:
+        """Return the atoms that its arguments are made of."""
+        return [atom for argument in self.arguments for atom in atoms_of(argument)]
+
+
+class Polynomic(SymbolicSize):
+    """The base of a number that is a polynomial of atoms."""
+
+    __slots__ = ("polynomial",)
+    polynomial: Polynomial
+
+
+def atoms_of(argument: object) -> list[Atom]:
+    if isinstance(argument, Polynomic):
+        return [atom for monomial in argument.polynomial for atom in monomial]
+    return [argument] if isinstance(argument, Atom) else []
 
 
 Monomial = tuple[Atom, ...]  # A product, newest atom first. The empty one is 1.

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import traceback
 from collections.abc import Hashable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oprack import DType, errors
 from oprack.pack import Array, Spec
+from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import Call, Plan, Undecided, spec_of
+from oprack_graph.caching import cached
 from oprack_graph.symbolic.calls import SymbolicSpec, symbolic_plan
 from oprack_graph.symbolic.facts import Path
 from oprack_graph.symbolic.polynomials import Atom
@@ -43,15 +45,15 @@ class _Unranked(Spec):
     def __init__(self, dtype: DType, path: Path) -> None:
         self.dtype, self._path = dtype, path
 
-    @cached_property
+    @cached
     def rank(self) -> int:  # type: ignore[override]
         return self._path.pick(MAX_RANK + 1)
 
-    @cached_property
+    @cached
     def shape(self) -> tuple[Any, ...]:  # type: ignore[override]
         return tuple([free(NONNEGATIVE) for _ in range(self.rank)])
 
-    @cached_property
+    @cached
     def size(self) -> Any:  # type: ignore[override]
         return math.prod(self.shape) if "rank" in vars(self) else free(NONNEGATIVE)
 
@@ -77,6 +79,7 @@ def prove(call: Call, shapes: Sequence[Sizes], values: Sequence[Array | None]) -
         try:
             outcomes.append(_Outcome(path, path.run(partial(symbolic_plan, call, specs, values))))
         except errors.OpError as error:
+            raise_if_signal(error)
             refusals.setdefault(_place_of(error), error)
         except Undecided:
             break
@@ -88,7 +91,9 @@ def prove(call: Call, shapes: Sequence[Sizes], values: Sequence[Array | None]) -
         if (path := path.following()) is None:
             break
     if path is not None:
-        return unknown._replace(plan=outcomes[0].plan, unsure=frozenset(outcomes[0].plan.derived)) if outcomes else unknown
+        return (
+            unknown._replace(plan=outcomes[0].plan, unsure=frozenset(outcomes[0].plan.derived)) if outcomes else unknown
+        )
 
     # A check may tell a size from an integer by its type, and so behave otherwise here than in a real call.
     example = _example(call, shapes, values)
@@ -144,10 +149,9 @@ def _example(call: Call, shapes: Sequence[Sizes], values: Sequence[Array | None]
             for dtype, value in zip(call.input_dtypes, values)
         ]
         return Plan(call, specs, arrays)
-    except errors.OpError as error:
-        return error
-    except ArithmeticError:
-        return None
+    except Exception as error:
+        raise_if_signal(error)
+        return error if isinstance(error, errors.OpError) else None
 
 
 def _example_of(dim: Dim, found: dict[Atom, int] | None = None) -> int:
@@ -167,7 +171,9 @@ def _fits(proven: Sizes, real: Sizes) -> bool:
         return True
     if real is None or len(real) != len(proven):
         return False
-    return all(dim is None or (_example_of(dim) if isinstance(dim, Size) else dim) == size for dim, size in zip(proven, real))
+    return all(
+        dim is None or (_example_of(dim) if isinstance(dim, Size) else dim) == size for dim, size in zip(proven, real)
+    )
 
 
 def _place_of(error: BaseException) -> Hashable:

@@ -6,22 +6,22 @@ import math
 import operator
 import weakref
 from collections.abc import Callable, Hashable, Iterator
-from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from oprack import DType, Tensor
-from oprack.pack.runtime import SymbolicSize, Undecided
+from oprack.pack.process import ScopeVar
+from oprack.pack.runtime import Undecided
 from oprack_graph.symbolic import polynomials
 from oprack_graph.symbolic.facts import Guards, current, hint_of
-from oprack_graph.symbolic.polynomials import UNBOUNDED, Atom, Bounds, Polynomial, bounds_of
+from oprack_graph.symbolic.polynomials import UNBOUNDED, Atom, Bounds, Polynomial, Polynomic, atoms_of, bounds_of
 
 Dim: TypeAlias = "int | Size"
 NONNEGATIVE: Bounds = (0, math.inf)
 
 # Inside a traced gradient rule: adds the nodes that compute a size.
-materialiser: ContextVar[Callable[[Size, DType | None], Tensor] | None] = ContextVar("oprack_sizes", default=None)
+materialiser: ScopeVar[Callable[[Size, DType | None], Tensor] | None] = ScopeVar("oprack_sizes", None)
 
 _derived: weakref.WeakValueDictionary[Hashable, Atom] = weakref.WeakValueDictionary()
 
@@ -86,10 +86,10 @@ def _modulo(dividend: Polynomial, divisor: Polynomial) -> Dim:
     return _dim(dividend) - _floor_divide(dividend, divisor) * _dim(divisor)
 
 
-class Size(SymbolicSize):
+class Size(Polynomic):
     """It is no subclass of `int`, whose value C code would read without asking."""
 
-    __slots__ = ("polynomial",)
+    __slots__ = ()
 
     def __init__(self, polynomial: Polynomial) -> None:
         self.polynomial = polynomial
@@ -168,7 +168,7 @@ def derived_atom(function: Callable[..., Any], arguments: tuple[Dim | Atom, ...]
     key = function, *map(key_of, arguments)
     if (atom := _derived.get(key)) is None:
         atom = Atom(bounds, function, arguments)
-        if all(each.hint is not None for argument in arguments for each in _atoms_of(argument)):
+        if all(each.hint is not None for argument in arguments for each in atoms_of(argument)):
             atom.hint = function(*map(hint, arguments))
         _derived[key] = atom
     return atom
@@ -198,16 +198,10 @@ def hint(dim: Dim | Atom) -> Any:
 
 def free_atoms(dim: Dim | Atom) -> Iterator[Atom]:
     seen: set[Atom] = set()
-    pending = list(_atoms_of(dim))
+    pending = list(atoms_of(dim))
     while pending:
         if (atom := pending.pop()) not in seen:
             seen.add(atom)
-            pending += [each for argument in atom.arguments for each in _atoms_of(argument)]
+            pending += atom.dependencies()
             if atom.function is None:
                 yield atom
-
-
-def _atoms_of(dim: Dim | Atom) -> list[Atom]:
-    if isinstance(dim, Size):
-        return [atom for monomial in dim.polynomial for atom in monomial]
-    return [dim] if isinstance(dim, Atom) else []

@@ -1,1 +1,1 @@
-"""Gradients that the op rules alone cannot add to a graph: for unknown shapes, control flow and custom_gradient."""
+"""Gradients that need more than an op's rule on whole shapes: unknown sizes, control flow and custom_gradient."""

@@ -7,8 +7,8 @@ from typing import Any
 
 from oprack import Tensor, errors, raw_ops
 from oprack.pack.runtime import Backward, Call, find_op
-from oprack_graph.frontend.structure import join, split
-from oprack_graph.frontend.tracer import Tracer
+from oprack_graph.frontend.gradients.forms import join, split
+from oprack_graph.frontend.tensor import Trace
 from oprack_graph.ir import GraphFunction, Node, Value
 
 
@@ -37,7 +37,7 @@ class TracedGradient(Call):
             upstream = [
                 raw_ops.ZerosLike(x=inputs[at]) if grads[at] is None else grads[at].as_tensor() for at in self._reached
             ]
-            extra = inputs[len(self._form) :]
+            extra = inputs[len(self._form[0].children) :]
             return [*join(self._form, self._gradient.run([*upstream, *extra])), *[None] * len(extra)]
 
         return backward
@@ -47,14 +47,14 @@ def has_python_gradient(call: Call) -> bool:
     return call.op.name == "IdentityN" and type(call) is not Call and not hasattr(call, "is_self_contained")
 
 
-def attach_gradients(tracer: Tracer, calls: Sequence[tuple[Node, Call, Sequence[Tensor], Sequence[Tensor]]]) -> None:
+def attach_gradients(tracer: Trace, calls: Sequence[tuple[Node, Call, Sequence[Tensor], Sequence[Tensor]]]) -> None:
     """Trace each `grad_fn`. This comes last, since one that uses a tape can run once, and the function may want to."""
     positions = {node: at for at, node in enumerate(tracer.graph.nodes)} if calls else {}
     for node, call, inputs, outputs in calls:
         reached = [at for at, tensor in enumerate(outputs) if tensor.dtype.is_floating or tensor.dtype.is_complex]
         gradient: GraphFunction | Exception
         try:
-            with Tracer("grad_fn", captures_all=True).tracing() as inner:
+            with tracer.nested("grad_fn", captures_all=True).tracing() as inner:
                 grads = {at: inner.parameter_like(outputs[at]) for at in reached}
                 everything = (True,) * len(inputs)
                 backward: Any = call.backward(inputs, outputs, everything)

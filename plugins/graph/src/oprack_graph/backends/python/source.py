@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 FIRST_LINE = 3  # The number of the first line after `def` and `try`.
 
 
-class Source:
+class FunctionWriter:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self._scope: dict[str, Any] = {"Exception": Exception}

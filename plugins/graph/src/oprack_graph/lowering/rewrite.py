@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import operator
 import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-from oprack import errors
-from oprack.pack.runtime import Placement, Plan, kernels_of, objection
+import numpy as np
+
+from oprack import errors, int64
+from oprack.pack.process import raise_if_signal
+from oprack.pack.runtime import Call, Placement, Plan, Undecided, find_op, kernels_of, objection
 from oprack_graph.ir import Graph, Node, Value, needed_nodes
+from oprack_graph.lowering import settings
+from oprack_graph.lowering.plans import Planned
+from oprack_graph.lowering.specialise import Specialiser
+from oprack_graph.lowering.values import of_content
 from oprack_graph.passes.cse import call_key
-from oprack_graph.runtime import settings
-from oprack_graph.runtime.specialise import Specialiser
+from oprack_graph.symbolic.sizes import Size, hint
+from oprack_graph.symbolic.structures import sizes_in, substituted
 
 _MAX_ROUNDS = 64  # At one node, in case rules undo each other.
 
@@ -33,18 +41,32 @@ class Draft:
         return self._uses[value]
 
     def constant(self, value: Any) -> Value:
-        """Return the value of an array or a tensor."""
+        """Return the value of an array or a tensor. An object array of integers and sizes gives int64."""
+        if (
+            isinstance(value, np.ndarray)
+            and value.dtype.hasobject
+            and all(isinstance(n, int | Size) for n in value.flat)
+        ):
+            return of_content(value, int64)
         return Graph().constant(value)
 
     def add(self, op: str, *inputs: Value | Sequence[Value], **attrs: Any) -> Any:
         """Call an op, and return its output, or a list if it has not just one. Constants are folded at once."""
-        node = Graph().add(op, inputs, attrs, self._name)
-        outputs = self._specialiser.add(node, node.inputs)
+        sized = {name: value for name, value in attrs.items() if sizes_in(value)}
+        kinds = {attr.name: attr.kind for attr in find_op(op).signature.attrs}
+        for name in [name for name in sized if kinds.get(name) != "int"]:
+            attrs[name] = substituted(sized.pop(name), operator.index)
+        node = Graph().add(op, inputs, attrs | substituted(sized, hint), self._name)
+        if sized:
+            sized = {name: value if isinstance(value, Size) else tuple(value) for name, value in sized.items()}
+            node.call = Call(node.call.op, node.call.attrs | sized)
+        outputs = self._specialiser.add(node, node.inputs, sized=bool(sized))
         return outputs[0] if node.call.op.signature.has_one_output else list(outputs)
 
 
 class Rewriter:
-    def __init__(self, specialiser: Specialiser, results: Sequence[Value]) -> None:
+    def __init__(self, specialiser: Specialiser, results: Sequence[Value], is_symbolic: bool) -> None:
+        self._is_symbolic = is_symbolic
         self._specialiser = specialiser
         self._results = results
         self._uses: Counter[Value] = Counter()
@@ -84,7 +106,7 @@ class Rewriter:
 
     def _rewrite(self, node: Node, stage: settings.Stage) -> list[Node]:
         """Apply the first rule that takes a node, and return the nodes that it added."""
-        if not isinstance(node.call, Plan) or node.is_stateful:
+        if not node.is_planned or node.is_stateful:
             return []
         for name, rule in (*stage.get(node.op, ()), *stage.get(None, ())):
             self._specialiser.nodes = []
@@ -96,6 +118,9 @@ class Rewriter:
                 if [(v.dtype, v.shape) for v in outputs] != [(v.dtype, v.shape) for v in node.outputs]:
                     raise errors.InternalError(f"it replaces {node.outputs} with {outputs}")
             except Exception as error:  # The graph is right without the rule.
+                raise_if_signal(error)
+                if self._is_symbolic:
+                    raise Undecided from None  # It may work on plain integers.
                 warnings.warn(f"oprack: the rewrite rule {name!r} failed at {node.name!r}: {error}", stacklevel=1)
                 continue
             added = needed_nodes(self._specialiser.nodes, outputs)
@@ -123,6 +148,8 @@ class Rewriter:
         if root not in displaced or any(node.call.placement != Placement() for node in displaced):
             return False
         bar = min((self._priority(node) for node in added if not node.call.op.view), default=float("inf"))
+        if not all(node.is_planned for node in added) and self._is_symbolic:
+            return False  # Its attrs may hold sizes, which only a plan can bind.
         if bar == -float("inf") or any(_ceiling(node) > bar and self._priority(node) > bar for node in displaced):
             return False
         self._uses.update(change)
@@ -131,22 +158,23 @@ class Rewriter:
 
     def _priority(self, node: Node) -> float:
         """Return the priority of the kernel that would serve a node, or minus infinity if none would."""
-        plan = node.call
-        if not isinstance(plan, Plan):
+        if not isinstance(node, Planned):
             return -float("inf")
-        key = call_key(plan), *plan.input_specs, *[value is None for value in plan.values]
+        plan = node.checked.example if node.checked else node.plan
+        key = call_key(plan), *plan.input_specs, *[value.constant is None for value in node.inputs]
         if key not in self._priorities or plan.static_inputs:
             # Without its constants first, so that no weights are packed for a node that the next rule replaces.
             statics = [value if at in plan.static_inputs else None for at, value in enumerate(plan.values)]
             priority = _prepared_priority(Plan(plan, plan.input_specs, statics))
-            self._priorities[key] = priority if priority == _ceiling(node) else _prepared_priority(plan)
+            self._priorities[key] = priority if priority == _ceiling(node) else _prepared_priority(node.example)
         return self._priorities[key]
 
 
 def _prepared_priority(plan: Plan) -> float:
     try:
         return plan.kernel.priority
-    except errors.OpError:
+    except errors.OpError as error:
+        raise_if_signal(error)
         return -float("inf")
 
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from oprack import errors
 from oprack.pack import export, provided, provided_names
-from oprack.pack.runtime import on_registration
+from oprack.pack.process import raise_if_signal
+from oprack.pack.runtime import RewriteRule, on_registration
 
 Rule = Callable[[Any, Any], Any]
 Stage = dict[str | None, list[tuple[str, Rule]]]  # The rules for each op; under None, those for every op.
@@ -60,10 +61,12 @@ def stages() -> list[Stage]:
                 continue
             try:
                 rule = provided("rewrite", name)
-            except errors.OpError:
+            except errors.OpError as error:
+                raise_if_signal(error)
                 continue  # Its pack has given a warning.
-            stage = by_number.setdefault(getattr(rule, "stage", 0), {})
-            for op in getattr(rule, "ops", ()) or [None]:
+            rule = rule if isinstance(rule, RewriteRule) else RewriteRule(rule)
+            stage = by_number.setdefault(rule.stage, {})
+            for op in rule.ops or [None]:
                 stage.setdefault(op, []).append((name, rule))
         loaded = _stages = [by_number[number] for number in sorted(by_number)]
     return loaded
