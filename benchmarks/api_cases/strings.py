@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from api_cases import floats, raises, ranked
+from api_cases import eager, floats, raises, ranked
 
 LINES = np.array([b"a bb  c", b"", "né 日本".encode(), b" x,y,"], object)
 JSON = '{"features": {"feature": {"a": {"int64List": {"value": [1, "2"]}}}}}'
@@ -71,7 +71,39 @@ def sequence_kinds(tf):
     return context, lists
 
 
+def text_pipeline(tf):
+    """An ordinary script: clean and split text, look words up, and train a bag of embeddings."""
+    texts = ["The cat sat.", "Dogs bark, loudly!", "", "A cat and a dog", "cat"]
+    vocabulary = tf.constant(["the", "cat", "a", "dog", "dogs"])
+    known = tf.lookup.KeyValueTensorInitializer(vocabulary, tf.range(5, dtype=tf.int64))
+    table = tf.lookup.StaticVocabularyTable(known, num_oov_buckets=3)
+
+    def tokenize(text, label):
+        words = tf.strings.split(tf.strings.regex_replace(tf.strings.lower(text), r"[^\w ]", ""))
+        marker = tf.fill([words.nrows(), 1], "#")
+        words = tf.concat([marker, words, marker], axis=1)
+        pairs = tf.strings.join([words[:, :-1], words[:, 1:]], separator="+")
+        return tf.concat([table.lookup(words), 8 + tf.strings.to_hash_bucket_fast(pairs, 8)], axis=1), label
+
+    batches = tf.data.Dataset.from_tensor_slices((texts, [1.0, 0.0, 0.0, 1.0, 1.0])).batch(2).map(tokenize)
+    embeddings = tf.Variable(tf.reshape(tf.sin(tf.range(64.0)), [16, 4]))
+
+    @tf.function(input_signature=batches.element_spec)
+    def step(ids, labels):
+        with tf.GradientTape() as tape:
+            vectors = tf.nn.embedding_lookup(embeddings, ids)
+            attention = tf.nn.softmax(tf.reduce_sum(vectors, axis=-1))
+            logits = tf.reduce_mean(tf.reduce_sum(vectors * attention[:, :, None], axis=1), axis=1)
+            loss = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits))
+        embeddings.assign_sub(0.5 * tf.convert_to_tensor(tape.gradient(loss, embeddings)))
+        return loss
+
+    losses = [step(ids, labels) for _ in range(2) for ids, labels in batches]
+    return losses, embeddings, [ids for ids, _ in batches.unbatch().ragged_batch(3)]
+
+
 CASES = [
+    eager(text_pipeline),
     ranked(lambda tf, x=LINES: (tf.strings.split(x), tf.strings.split(x, ",", 1), tf.strings.split(x[0]))),
     ranked(lambda tf, x=GRID: (tf.strings.split(x), tf.strings.bytes_split(x), tf.strings.bytes_split(x[0, 0]))),
     ranked(lambda tf, x=LINES: tf.strings.split(tf.strings.split(x), ",")),

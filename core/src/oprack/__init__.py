@@ -4,10 +4,10 @@ import importlib as _importlib
 import typing as _typing
 
 from oprack import _wiring, errors, raw_ops  # noqa: F401
-from oprack._ops import stop_gradient
 from oprack._process.signals import defer_signals as _defer_signals
 from oprack._registry import discovery as _discovery
 from oprack._registry import exports as _exports
+from oprack._registry.overloads import with_overloads as _with_overloads
 from oprack._values.convert import constant, convert_to_tensor, from_dlpack
 from oprack._values.dtypes import (
     DType,
@@ -47,6 +47,7 @@ if _typing.TYPE_CHECKING:
     from oprack._autodiff.tape import GradientTape
     from oprack._dispatch.scopes import device
     from oprack._native.library import load_op_library
+    from oprack._ops import stop_gradient
     from oprack._structure.core_specs import (
         IndexedSlicesSpec,
         NoneTensorSpec,
@@ -123,6 +124,7 @@ _LAZY = {
     "get_current_name_scope": "oprack._values.names",
     "name_scope": "oprack._values.names",
     "load_op_library": "oprack._native.library",
+    "stop_gradient": "oprack._ops",
     "IndexedSlicesSpec": "oprack.pack.structure",
     "NoneTensorSpec": "oprack.pack.structure",
     "TensorSpec": "oprack.pack.structure",
@@ -138,7 +140,7 @@ def _import(module: str) -> _typing.Any:
 def __getattr__(name: str) -> _typing.Any:
     if name in ("config", "pack"):
         return _import(f"oprack.{name}")
-    value = getattr(_import(_LAZY[name]), name) if name in _LAZY else _exports.resolve(name)
+    value = _with_overloads(name, getattr(_import(_LAZY[name]), name)) if name in _LAZY else _exports.resolve(name)
     globals()[name] = value
     return value
 

@@ -50,7 +50,7 @@ COLUMNS = {
     "hash_key": 5,
     "hashed_output": False,
     "out_values_type": string,
-    "out_row_splits_type": int32,
+    "out_row_splits_type": int64,
 }
 
 test_cross = check_op(

@@ -79,6 +79,10 @@ def test_a_function_with_no_overload_says_what_to_do():
         tf.transpose(tf.ragged.constant(ROWS))
 
 
+def test_stop_gradient_takes_ragged_tensors():
+    assert listed(tf.stop_gradient(tf.ragged.constant(ROWS))) == ROWS
+
+
 def test_a_variance_does_not_cancel():
     ragged = tf.ragged.constant([[10000.0, 10001.0], [3.0]])
     assert listed(tf.math.reduce_variance(ragged, 1)) == [0.25, 0]

@@ -1,16 +1,17 @@
 """Lets one overload serve functions whose parameters have different names."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
+
+from oprack.pack.staging import signature_of
 
 Dense = Callable[..., Any]  # The ordinary function, which an overload gets first.
 
 
 @cache
 def _parameters(dense: Dense) -> list[str]:
-    return list(inspect.signature(dense).parameters)
+    return list(signature_of(dense).parameters)
 
 
 def leading(dense: Dense, count: int, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[list[Any], Dense]:

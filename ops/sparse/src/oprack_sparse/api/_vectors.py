@@ -59,6 +59,15 @@ def as_size(value: Like, dtype: DType) -> Size:
     return as_index(value, dtype) if number is None else number
 
 
+def static(size: Size) -> int | None:
+    return size if isinstance(size, int) and size >= 0 else None
+
+
+def with_items_of(x: Tensor, model: Tensor, count: Size = None) -> Tensor:
+    """Tell a traced tensor that it differs from another only in its number of rows."""
+    return x if model.shape.rank is None else with_shape(x, [static(count), *model.shape[1:]])
+
+
 def length(x: Tensor, dtype: DType = int64) -> Size:
     size = x.shape[0]
     return raw_ops.Shape(input=x, out_type=dtype)[0] if size is None else size
@@ -73,15 +82,15 @@ def dims(x: Tensor, dtype: DType = int64) -> list[Size]:
 
 
 def reshape(x: Like, shape: Sequence[Size]) -> Tensor:
-    return raw_ops.Reshape(tensor=x, shape=as_index(list(shape), int64))
+    return with_shape(raw_ops.Reshape(tensor=x, shape=as_index(list(shape), int64)), list(map(static, shape)))
 
 
 def arange(limit: Size, dtype: DType) -> Tensor:
-    return raw_ops.Range(start=0, limit=as_index(limit, dtype), delta=1)
+    return with_shape(raw_ops.Range(start=0, limit=as_index(limit, dtype), delta=1), [static(limit)])
 
 
 def filled(count: Size, value: Like, dtype: DType) -> Tensor:
-    return raw_ops.Fill(dims=[count], value=as_index(value, dtype))
+    return with_shape(raw_ops.Fill(dims=[count], value=as_index(value, dtype)), [static(count)])
 
 
 def pick(x: Tensor, indices: Like) -> Tensor:

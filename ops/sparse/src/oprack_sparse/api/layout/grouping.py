@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from oprack import DType, Tensor, raw_ops
 from oprack.pack.api import Size, cast
-from oprack_sparse.api._vectors import arange, filled, length, pick, select
+from oprack_sparse.api._vectors import arange, filled, length, pick, select, with_items_of
 from oprack_sparse.api.layout.partition import Partition
 from oprack_sparse.api.layout.rows import Rows
 
@@ -19,7 +19,7 @@ class Groups(NamedTuple):
     partitions: tuple[Partition, ...]  # The result's.
 
     def combine(self, flat: Tensor, by_segment: BySegment) -> Rows:
-        return Rows(by_segment(flat, self.ids, self.total), self.partitions)
+        return Rows(with_items_of(by_segment(flat, self.ids, self.total), flat, self.total), self.partitions)
 
 
 def overlay(partitions: Sequence[Partition], ids: Tensor, total: Size) -> Groups:
@@ -27,7 +27,7 @@ def overlay(partitions: Sequence[Partition], ids: Tensor, total: Size) -> Groups
     merged: list[Partition] = []
     for part in partitions:
         longest = raw_ops.UnsortedSegmentMax(data=part.lengths(), segment_ids=ids, num_segments=total)
-        merged.append(Partition.of_lengths(raw_ops.Maximum(x=longest, y=0)))
+        merged.append(Partition.of_lengths(with_items_of(raw_ops.Maximum(x=longest, y=0), part.splits, total)))
         owners = part.spread(cast(ids, part.dtype))
         places = pick(merged[-1].splits, raw_ops.Maximum(x=owners, y=0)) + part.offsets()
         ids, total = select(owners < 0, -1, places), merged[-1].count

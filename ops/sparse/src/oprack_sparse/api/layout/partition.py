@@ -6,7 +6,7 @@ import numpy as np
 
 from oprack import DType, Tensor, int64, raw_ops
 from oprack.pack.api import Size, cast, with_shape
-from oprack_sparse.api._vectors import arange, as_index, as_size, check_same, join, length, pick
+from oprack_sparse.api._vectors import arange, as_index, as_size, check_same, join, length, pick, static
 
 
 class Partition:
@@ -92,4 +92,4 @@ class Partition:
 def _counts(ids: Tensor, size: Size) -> Tensor:
     """Count how often each number below `size` occurs."""
     counts = raw_ops.DenseBincount(input=ids, size=as_index(size, ids.dtype), weights=np.zeros(0, ids.dtype.numpy))
-    return with_shape(counts, [size if isinstance(size, int) else None])
+    return with_shape(counts, [static(size)])

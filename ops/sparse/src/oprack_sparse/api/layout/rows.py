@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from oprack import DType, Tensor, TensorShape, int32, int64, raw_ops
 from oprack.pack.api import Size, rank_of
-from oprack_sparse.api._vectors import as_index, dims, join, length, pick, reshape
+from oprack_sparse.api._vectors import as_index, dims, join, length, pick, reshape, with_items_of
 from oprack_sparse.api.layout.partition import Partition
 
 
@@ -95,8 +95,8 @@ class Rows:
     def between(self, start: Size, stop: Size) -> Rows:
         """Return a run of rows, whose bounds are in range and in order."""
         if not self.partitions:
-            return Rows(self.flat[start:stop])
-        splits = self.outer.splits[start : stop + 1]
+            return Rows(with_items_of(self.flat[start:stop], self.flat))
+        splits = with_items_of(self.outer.splits[start : stop + 1], self.outer.splits)
         first = splits[0]
         return self.values.between(first, splits[-1]).under(Partition(splits - first, self.outer.uniform))
 

@@ -27,7 +27,7 @@ def rows_of(value: Like, dtype_hint: DTypeLike = None) -> Rows:
 
 def alike(values: Sequence[Like]) -> list[Rows]:
     """Open operands. Python values take the type of the first that has one."""
-    hint = next((value.dtype for value in values if isinstance(value, RaggedBase | Tensor)), None)
+    hint = next((rows_of(value).flat.dtype for value in values if isinstance(value, RaggedBase | Tensor)), None)
     return [rows_of(value, hint) for value in values]
 
 

@@ -1,10 +1,10 @@
 """What elementwise functions do with ragged tensors: they work on the flat values, after broadcasting."""
 
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
 from oprack.pack.api import Like, Name, overload
+from oprack.pack.staging import signature_of
 from oprack_sparse.api._calls import Dense, leading
 from oprack_sparse.api._vectors import axis_from_front
 from oprack_sparse.api.layout.gathering import true_coordinates
@@ -95,7 +95,7 @@ def where(dense: Dense, condition: Like, x: Like = None, y: Like = None, name: N
 
 @overload("RaggedTensor", "nn.dropout", "nn.experimental.stateless_dropout")
 def dropout(dense: Dense, /, *args: Any, **kwargs: Any) -> Any:
-    if inspect.signature(dense).bind(*args, **kwargs).arguments.get("noise_shape") is not None:
+    if signature_of(dense).bind(*args, **kwargs).arguments.get("noise_shape") is not None:
         raise ValueError("dropout takes no noise_shape for a ragged tensor")
     return unary(dense, *args, **kwargs)
 

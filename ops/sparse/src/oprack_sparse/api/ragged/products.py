@@ -1,11 +1,11 @@
 """Matrix products of ragged tensors, and resizing a ragged batch of images."""
 
-import inspect
 from typing import Any
 
 import oprack
 from oprack import Tensor, float32, raw_ops
 from oprack.pack.api import known, overload
+from oprack.pack.staging import signature_of
 from oprack_sparse.api._calls import Dense, leading
 from oprack_sparse.api._vectors import check, filled
 from oprack_sparse.api.layout.padding import pad, unpad
@@ -16,7 +16,7 @@ from oprack_sparse.api.ragged.tensor import wrap
 
 @overload("RaggedTensor", "matmul", "linalg.matmul")
 def matmul(dense: Dense, /, *args: Any, **kwargs: Any) -> Any:
-    options = inspect.signature(dense).bind(*args, **kwargs).arguments
+    options = signature_of(dense).bind(*args, **kwargs).arguments
     flips = [bool(options.get(f"transpose_{name}") or options.get(f"adjoint_{name}")) for name in "ab"]
     operands, multiply = leading(dense, 2, args, kwargs)
     a, b = alike(operands)
@@ -72,7 +72,7 @@ def _matrix_sizes(batch: Rows) -> tuple[Tensor, Tensor]:
 
 @overload("RaggedTensor", "image.resize")
 def resize(dense: Dense, /, *args: Any, **kwargs: Any) -> Any:
-    options = inspect.signature(dense).bind(*args, **kwargs).arguments
+    options = signature_of(dense).bind(*args, **kwargs).arguments
     (images,), resize_one = leading(dense, 1, args, kwargs)
     if images.shape.rank != 4 or options.get("preserve_aspect_ratio"):
         raise ValueError("a ragged batch of images must have rank 4, and cannot preserve aspect ratios")

@@ -47,7 +47,7 @@ class RaggedTensor(RaggedBase, Overloader):
     def __init__(self, values: Any = None, row_partition: Any = None, internal: bool = False) -> None:
         raise ValueError("make a RaggedTensor with `ragged.constant`, or a method such as `from_row_splits`")
 
-    _wrap = staticmethod(wrap)  # type: ignore[assignment]
+    _wrap = staticmethod(wrap)
 
     @classmethod
     def from_row_splits(cls, values: Like, row_splits: Like, name: Name = None, validate: bool = True) -> RaggedTensor:

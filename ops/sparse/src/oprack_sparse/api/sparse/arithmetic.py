@@ -25,7 +25,7 @@ def add(a: Any, b: Any, threshold: Like = 0) -> Any:
     return shaped(indices, values, shape, a.shape)
 
 
-def _both(a: SparseTensor, b: SparseTensor) -> dict[str, Tensor]:
+def _both(a: SparseTensor, b: SparseTensor) -> dict[str, Any]:
     names = "a_indices", "a_values", "a_shape", "b_indices", "b_values", "b_shape"
     return dict(zip(names, [*as_sparse(a, "sp_a"), *as_sparse(b, "sp_b")]))
 
