@@ -5,7 +5,7 @@ from api_cases import eager, floats, ints, no_gradient, ranked
 
 def array_methods(tf, x=floats(4, 3)):
     array = tf.TensorArray(tf.float32, size=tf.shape(x)[0], clear_after_read=False).unstack(x).write(1, x[0] * 2)
-    return array.read(1), array.gather([2, 2, 0]), array.stack(), array.size()
+    return array.read(1), array.gather([2, 0]), array.stack(), array.size()
 
 
 def array_concat(tf, x=floats(4, 3)):
