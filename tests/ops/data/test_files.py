@@ -128,6 +128,11 @@ def test_text_that_cannot_be_split_into_lines_is_refused(data, cause, file):
         list(tf.data.TextLineDataset(file(data)))
 
 
+def test_another_delimiter_is_named_and_not_guessed(file):
+    with pytest.raises(ValueError, match="pass field_delim=';'"):
+        experimental.make_csv_dataset(file(b"a;b\n1;2\n"), 1)
+
+
 def test_fixed_length_records(file, outcomes):
     def read(data, compression=None):
         return outcomes(tf.data.FixedLengthRecordDataset(file(data), 2, 3, 1, compression_type=compression))

@@ -101,6 +101,11 @@ def make_csv_dataset(
         for path, found in zip(paths, [column_names, *others]):
             if not found or found != column_names:
                 raise ValueError(f"the header of {path} is {f'{found}, not {column_names}' if found else 'empty'}")
+        if len(column_names) == 1 and (marks := set(column_names[0]) & set(",;\t") - {field_delim}):
+            raise ValueError(
+                f"the header of {paths[0]} is the one column {column_names[0]!r}; pass "
+                f"field_delim={min(marks)!r}, or if it really is one, column_names"
+            )
     names = list(column_names)
     kept = list(range(len(names))) if select_columns is None else _selected(select_columns, names)
     kept_names = [names[at] for at in kept]

@@ -45,10 +45,11 @@ class Interleave(Stage):
             if not self.ordered:
                 self.skip_slow_children()
             child = self.children[self.turn] if self.turn < len(self.children) else None
-            if child is None and (child := self._fill_place()) is None:
-                if not any(self.children):
-                    return []
-                self._pass_turn()
+            if child is None:
+                if not self._fill_place():
+                    if not any(self.children):
+                        return []
+                    self._pass_turn()
                 continue
             if items := child.cursor.pull(min(most, self.block - self.taken)):
                 self.taken += len(items)
@@ -73,16 +74,16 @@ class Interleave(Stage):
     def skip_slow_children(self) -> None:
         """Pass the turn to a child that has an element ready."""
 
-    def _fill_place(self) -> _Child | None:
+    def _fill_place(self) -> bool:
         self.look_ahead(1)
         if not self.upcoming:
-            return None
+            return False
         if isinstance(self.upcoming[0], Failure):
             raise self.upcoming.popleft().error  # type: ignore[union-attr]
         child = self.upcoming[0]
         self.children[self.turn : self.turn + 1] = [child]
         self.upcoming.popleft()
-        return child
+        return True
 
     def _pass_turn(self) -> None:
         self.turn, self.taken = (self.turn + 1) % min(self.width, len(self.children) + 1), 0
