@@ -3,6 +3,13 @@
 
 #include "../common.h"
 
+/* These loops are left to the compiler, and GCC vectorizes them only at -O3. */
+#if defined(__clang__)
+#define VECTORIZED OUTLINE
+#else
+#define VECTORIZED __attribute__((optimize("O3"))) OUTLINE
+#endif
+
 static inline oprack_status chroma_prepare(oprack_call *call) {
   const int64_t *down = oprack_find_attr(call, "down")->ints, *across = oprack_find_attr(call, "across")->ints;
   bool is_usual = down[0] == 1 && across[0] == 1 && down[1] == down[2] && across[1] == 2 && across[2] == 2;
@@ -12,8 +19,8 @@ static inline oprack_status chroma_prepare(oprack_call *call) {
 }
 
 /* Redoes one row of a plane that was enlarged by repetition: three parts of the nearest sample, one of the next. */
-INLINE void smooth_row(int16_t *restrict out, int16_t *restrict sums, const uint8_t *near, const uint8_t *far,
-                       int64_t samples, bool is_tall) {
+VECTORIZED void smooth_row(int16_t *restrict out, int16_t *restrict sums, const uint8_t *near, const uint8_t *far,
+                           int64_t samples, bool is_tall) {
   for (int64_t x = 0; x < samples; x++) sums[x + 1] = (int16_t)(3 * near[6 * x] + far[6 * x]);
   sums[0] = sums[1], sums[samples + 1] = sums[samples];
   int16_t even = is_tall ? 8 : 4, odd = is_tall ? 7 : 8; /* The biases with which libjpeg rounds. */
@@ -25,8 +32,8 @@ INLINE void smooth_row(int16_t *restrict out, int16_t *restrict sums, const uint
 
 INLINE uint8_t saturated(int32_t value) { return (uint8_t)(value < 0 ? 0 : value > 255 ? 255 : value); }
 
-OUTLINE void row_to_rgb(uint8_t *restrict out, const uint8_t *restrict in, const int16_t *restrict blue,
-                        const int16_t *restrict red, int64_t width) {
+VECTORIZED void row_to_rgb(uint8_t *restrict out, const uint8_t *restrict in, const int16_t *restrict blue,
+                           const int16_t *restrict red, int64_t width) {
   for (int64_t x = 0; x < width; x++) {
     int32_t base = (in[3 * x] << 16) + 32768;
     out[3 * x] = saturated((base + 91881 * red[x]) >> 16);

@@ -8,7 +8,7 @@
 #define UNFUSED
 #define UNFUSED_BODY _Pragma("clang fp contract(off)")
 #else
-#define UNFUSED __attribute__((optimize("fp-contract=off")))
+#define UNFUSED __attribute__((optimize("O3", "fp-contract=off")))
 #define UNFUSED_BODY
 #endif
 
