@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import platform
 import re
 import sys
 from pathlib import Path
@@ -15,11 +16,9 @@ from oprack import errors, raw_ops
 from oprack.pack import COMPLEX, FLOATS, Checked, box, conj, define, require, require_indices, require_rank
 from oprack_kit.testing import check_op, integers, sample, uniform
 
-# The seeds follow the ops' numbers and the order of the draws, so these tests run in order on one worker.
-pytestmark = pytest.mark.xdist_group("checker")
-
 WRONG_C = Path(__file__).with_name("wrong_kernels.c").read_text()
 numbers = itertools.count()
+with_glibc = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's allocator")
 
 
 def make_op(kernel, gradient=None, check=lambda x: x.shape, signature="(x: T) -> y: T", name=None, **options):
@@ -40,7 +39,7 @@ def fails(message, *arguments, **options):
 @pytest.fixture(scope="module")
 def c_kernels():
     """Internal ops, so that no listing of ops in another test sees them."""
-    for name in re.findall(r"^KERNEL\((\w+)", WRONG_C, re.M):
+    for name in re.findall(r"^(?:KERNEL|IN_TASKS)\((\w+)", WRONG_C, re.M):
         make_op(lambda x: 2 * x, name=f"_Doubles_{name}")
     oprack.compile_op_library(WRONG_C.replace('"Doubles_', '"_Doubles_'))
 
@@ -66,11 +65,46 @@ def test_wrong_c_kernels(c_kernels, kernel, message):
     fails(message, f"_Doubles_{kernel}", sample(x=np.array([1.5, 0, -3, 0.25])), timeout=0.5)
 
 
-def test_a_right_c_kernel(c_kernels):
-    check_op("_Doubles_right", sample(x=uniform(4)), reference=lambda x: x + x)()
+@pytest.mark.parametrize(
+    ("kernel", "message"),
+    [
+        ("reads_before_start", "reads before the start of an input"),
+        ("overruns_scratch", "writes outside its shared scratch"),
+        ("overruns_worker_scratch", "past the end of its state or its scratch"),
+        ("trusts_scratch", "reads scratch that it has not written"),
+        ("writes_state", "writes to its state in `run`"),
+        ("borrows_state", "writes to its state in `run`"),
+        ("counts_on_order", "has a race: its tasks count on running in order"),
+        pytest.param("leaks", r"leaks about \d+ bytes in each `run`", marks=with_glibc),
+        pytest.param("leaks_in_prepare", r"leaks about \d+ bytes in each `prepare`", marks=with_glibc),
+    ],
+)
+def test_c_kernels_that_give_right_answers_by_luck(c_kernels, kernel, message):
+    fails(message, f"_Doubles_{kernel}", sample(x=np.float32([1.5, 0, -3, 0.25])), dtypes=False)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs glibc's allocator")
+@pytest.mark.filterwarnings("error:oprack. two tasks")
+def test_tasks_that_share_scratch_are_found_whether_or_not_threads_collide(c_kernels):
+    with pytest.raises((AssertionError, UserWarning), match="same bytes of the scratch of worker 0"):
+        check_op("_Doubles_shares_scratch", sample(x=uniform(9)), dtypes=False)()
+
+
+@pytest.mark.parametrize(
+    ("kernel", "message"),
+    [("misspells_attr", "the attr 'alfa', which the op does not have"), ("counts_atomically", "its local variables")],
+)
+def test_what_may_be_meant_is_only_reported(c_kernels, kernel, message):
+    with pytest.warns(UserWarning, match=message):
+        check_op(f"_Doubles_{kernel}", sample(x=uniform(4)), dtypes=False, timeout=0.6)()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kernel", ["right", "uses_own_scratch", "asks_for_attr"])
+def test_right_c_kernels(c_kernels, kernel):
+    check_op(f"_Doubles_{kernel}", sample(x=uniform(4)), reference=lambda x: x + x)()
+
+
+@with_glibc
 def test_an_unwritten_output_of_data_dependent_size(c_kernels):
     fails("does not write all of y", "_Doubles_allocates_unwritten", sample(x=[1.0]))
 
@@ -140,6 +174,29 @@ def test_gradients(dtype):
     check_op(*first_only, gradient=1)()
     check_op(*cube(None))()
     fails("has no gradient", *cube(None), gradient=1)
+
+
+@pytest.mark.parametrize("draw", range(12))
+def test_float32_shows_a_small_error_in_a_gradient_whatever_the_seed(draw):
+    def check(factor):
+        name = make_op(lambda x: x**3, lambda grad, x: grad * factor * x * x, T=oprack.float32)
+        check_op(name, sample(x=uniform(5, 3, dtype="float32")), mutate=False)()
+
+    check(3)
+    with pytest.raises(AssertionError, match="the gradient says"):
+        check(3.1)
+
+
+@pytest.mark.parametrize(
+    "gradient",
+    [
+        lambda grad: oprack.constant(grad.numpy() * 2),
+        lambda grad, x: grad * (2 + 0 * np.asarray(x)),
+        lambda grad, x: grad * 2 if raw_ops.Sum(input=x, axis=0) < 100 else None,
+    ],
+)
+def test_a_gradient_must_not_read_values(gradient):
+    fails("reads a tensor's value", make_op(lambda x: 2 * x, gradient), sample(x=uniform(3)), gradient=1)
 
 
 def test_complex_gradients_are_checked_from_real_samples():

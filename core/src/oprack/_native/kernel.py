@@ -14,6 +14,7 @@ from oprack._values.dtypes import DType, resource
 
 if TYPE_CHECKING:
     from oprack._dispatch.plan import Plan
+    from oprack._native.audit import Audit, Auditor
 
 _DECLINED = -1
 _MAY_ALIAS, _DEFINITION = 1, 4
@@ -34,12 +35,15 @@ class NativeKernel(Kernel):
         return bool(self._row.run)
 
     def prepare(self, plan: Plan) -> Callable[..., Any]:
-        native = self.prepared(plan)
-        run: Any = make_runner(plan, native)
-        run.native = native
-        return run
+        return self._prepare(plan, None)
 
-    def prepared(self, plan: Plan, audit: Any = None) -> NativePlan:
+    def audited(self, plan: Plan, auditor: Auditor) -> Callable[..., Any]:
+        """Prepare a plan for which the auditor does some of the host's work."""
+        from oprack._native.audit import Audit
+
+        return self._prepare(plan, Audit(auditor))
+
+    def _prepare(self, plan: Plan, audit: Audit | None) -> Callable[..., Any]:
         if dtype := self.unknown_type(plan):
             raise DeclinedError(f"{dtype} tensors are for Python kernels only")
         native = NativePlan(self, plan, [spec and spec.shape for spec in plan.output_specs], audit=audit)
@@ -48,7 +52,9 @@ class NativeKernel(Kernel):
             raise DeclinedError(text(lib.host_message()))
         if status:
             raise failure(status)
-        return native
+        run: Any = make_runner(plan, native)
+        run.native = native
+        return run
 
     def unknown_type(self, plan: Plan) -> DType | None:
         """Return a type of the call that this kernel cannot be given."""
@@ -86,6 +92,11 @@ class NativePlan:
         vars(release).update(structs=structs, row=kernel._row, audit=audit)
         pointer = ffi.new("host_plan *", (*fields, len(attrs), attrs, audit.pointer if audit else ffi.NULL))
         self._pointer = ffi.gc(pointer, release)
+
+    @property
+    def scratch_sizes(self) -> tuple[int, int]:
+        """The bytes that it reserved: for the call, and for each worker."""
+        return self._pointer.shared_scratch, self._pointer.worker_scratch
 
     def run_on(self, arrays: list[Any]) -> None:
         """Run on the caller's memory, as a checker does: a numeric array for each input, then for each output."""

@@ -11,6 +11,7 @@ test_sum = check_op(
 
 from oprack_kit.testing._checker import check_op
 from oprack_kit.testing._installed import check_installed
+from oprack_kit.testing._rewrites import check_rewrite
 from oprack_kit.testing._samples import Sample, integers, sample, uniform
 
-__all__ = ["Sample", "check_installed", "check_op", "integers", "sample", "uniform"]
+__all__ = ["Sample", "check_installed", "check_op", "check_rewrite", "integers", "sample", "uniform"]

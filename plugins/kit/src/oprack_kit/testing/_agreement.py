@@ -23,10 +23,8 @@ def run_kernels(op: str, arguments: Mapping[str, Any], options: Options, is_larg
     for trial in runs:
         if trial.error:
             require_clean(op, trial.error)
-        elif hasattr(trial.runner, "native"):
-            _native.check_memory(trial)
-            if is_large:
-                _native.check_threads(trial)
+        if hasattr(trial.runner, "native"):
+            _native.check_kernel(trial, is_large, options.timeout)
         kinds = [getattr(each.error, "error_code", None) for each in (trial, first)]
         if kinds[0] != kinds[1] and errors.RESOURCE_EXHAUSTED not in kinds:
             outcomes = [f"{each.kernel} gives {each.error or 'a result'!r}" for each in (trial, first)]

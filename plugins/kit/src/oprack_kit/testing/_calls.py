@@ -24,7 +24,7 @@ class Trial(Interceptor):
 
     plan: Plan
     inputs: Sequence[Tensor]
-    runner: Any
+    runner: Any = None
     outputs: Sequence[Tensor] = ()
     error: Exception | None = None
     is_planned = is_declined = False

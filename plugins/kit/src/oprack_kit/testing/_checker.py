@@ -16,7 +16,7 @@ import oprack
 from oprack import errors, raw_ops
 from oprack.pack import COMPLEX, FLOATS
 from oprack.pack.runtime import find_op, flatten, kernels_of
-from oprack_kit.testing import _variants
+from oprack_kit.testing import _native, _variants
 from oprack_kit.testing._agreement import require_alike, require_expected, run_kernels
 from oprack_kit.testing._calls import Trial, require_clean, trials
 from oprack_kit.testing._compare import is_inexact, tolerance, widened
@@ -86,6 +86,7 @@ class _Checker:
     def run(self, samples: tuple[Sample, ...], shared: Options) -> None:
         with warnings.catch_warnings(action="error", category=RuntimeWarning), np.errstate(all="ignore"):
             cases = []
+            _native.tried.clear()
             for number, sample in enumerate(samples, 1):
                 label, options = f"sample {number}", replace(shared, **sample._overrides)
                 with self.steps.step(label, options.timeout):
@@ -201,6 +202,7 @@ class _Checker:
                 with self.steps.step(where, options.timeout):
                     proofs.append(True)  # A failure is reported once.
                     proofs[-1] = gradients.check(1)
+                    gradients.require_traceable()
                     if options.gradient in (None, 2) or options.gradient is True:
                         gradients.check(2)
         if proofs and not any(proofs):

@@ -1,4 +1,4 @@
-"""Compares gradients with finite differences, along one random direction for each input."""
+"""Compares gradients with finite differences, along random directions of each input."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from oprack.pack.runtime import adopt, flatten, rules_of
 from oprack_kit.testing._calls import HANDLES, Trial
 from oprack_kit.testing._compare import is_inexact, widened
 from oprack_kit.testing._isolation import MismatchError
+from oprack_kit.testing._opaque import Opaque
 from oprack_kit.testing._samples import Options, resolve
 from oprack_kit.testing._variants import float_attrs, retyped
 
@@ -21,6 +22,7 @@ Function = Callable[[Sequence[Tensor]], list[Tensor]]
 
 # By the size of the least precise float: the step, the relative tolerance, and the rounding error of one result.
 _PRECISIONS = {8: (1e-6, 1e-5, 1e-14), 4: (2e-3, 5e-3, 5e-7)}
+_FINE = 0.01  # With so little doubt, relative to the slope, no other direction is needed.
 
 
 class Gradients:
@@ -57,6 +59,9 @@ class Gradients:
         count = len(self.point)
         return _pull_back(self.forward, point_and_weights[:count], point_and_weights[count:], self.names)
 
+    def require_traceable(self) -> None:
+        self.backward([*map(Opaque, (*self.point, *self.weights))])
+
     def check(self, order: int) -> bool:
         """Say whether the comparison proved anything. At a kink, a pole or the edge of the domain, it does not."""
         if order == 1:
@@ -87,9 +92,8 @@ class Gradients:
             doubt = (np.abs(sides[0] + sides[1] - 2 * centre) + rounding * np.abs(centre) * (change != 0)) / step
             return np.vdot(weight, change).real, np.abs(weight) @ doubt + rtol * np.linalg.norm(weight * change)
 
-        proved = False
-        for index, name in enumerate(names):
-            direction = self.direction(name, point[index])
+        def trial(index: int, direction: Array) -> tuple[float, float]:
+            """Compare along one direction, and return the measured slope and its doubt."""
             terms = np.conj(widened(np.asarray(grads[index]))) * direction
             derived = float(terms.real.sum())
             try:
@@ -98,20 +102,35 @@ class Gradients:
                 if not abs(derived - measured) <= doubt:  # A jump in the middle shows only at another step.
                     doubt += 2 * abs(measured - slope(index, direction, 4 * step)[0])
             except errors.InvalidArgumentError:
-                continue
-            is_sharp = doubt <= max(0.25 * abs(measured), 100 * rounding / step)
-            if abs(derived - measured) > doubt or (is_sharp and np.isnan(derived)):
+                return np.nan, np.nan
+            if abs(derived - measured) > doubt or (is_sharp(measured, doubt) and np.isnan(derived)):
                 raise MismatchError(
-                    f"along a random direction of {name}, the {noun} says {derived:.8g}, "
+                    f"along a random direction of {names[index]}, the {noun} says {derived:.8g}, "
                     f"but finite differences say {measured:.8g} ± {doubt:.1g}"
                 )
-            proved |= bool(is_sharp)
+            return measured, doubt
+
+        def is_sharp(measured: float, doubt: float) -> bool:
+            return bool(doubt <= max(0.25 * abs(measured), 100 * rounding / step))
+
+        proved = False
+        for index, name in enumerate(names):
+            # The terms of a slope may cancel, and leave less than its doubt. Uphill, those of a right gradient cannot.
+            for uphill in (None, grads[index], None):
+                measured, doubt = trial(index, self.direction(name, point[index], uphill))
+                proved |= is_sharp(measured, doubt)
+                if not measured or not doubt > _FINE * abs(measured):
+                    break
         return proved
 
-    def direction(self, name: str, tensor: Tensor) -> Array:
+    def direction(self, name: str, tensor: Tensor, uphill: Tensor | None = None) -> Array:
+        """Draw a direction. With a gradient, each element of it takes the sign of the gradient's."""
         sizes = np.abs(widened(np.asarray(tensor)))
         typical = min(1.0, sizes.max(initial=0) or 1.0)
         direction = widened(np.asarray(self._random_like(tensor))) * np.maximum(sizes, typical / 2)
+        if uphill is not None:
+            signs = np.sign(np.nan_to_num(widened(np.asarray(uphill))))
+            direction = np.where(signs == 0, direction, signs * np.abs(direction))
         return np.asarray(self.options.directions.get(name.partition("[")[0], np.asarray)(direction))
 
     def _random_like(self, tensor: Tensor) -> Tensor:

@@ -36,6 +36,34 @@ class MismatchError(AssertionError):
     """A check failed, and the message says all that there is to say."""
 
 
+# What a crash would show, and the warnings so far. A forked check hands both to its parent.
+_suspicion = mmap.mmap(-1, 1024)
+_reports: dict[str, None] = {}
+
+
+@contextmanager
+def crash_means(cause: str) -> Iterator[None]:
+    _write(_suspicion, cause)
+    try:
+        yield
+    finally:
+        _write(_suspicion, "")
+
+
+def report(message: str) -> None:
+    """Have the test warn of something that may be meant."""
+    _reports[message] = None
+
+
+def _write(memory: mmap.mmap, text: str) -> None:
+    data = text.encode(errors="replace")[: len(memory) - 1] + b"\0"
+    memory[: len(data)] = data
+
+
+def _read(memory: mmap.mmap) -> str:
+    return memory[:].partition(b"\0")[0].decode(errors="replace")
+
+
 class Steps:
     """Collects failures, and keeps the name of the running step where the parent can read it after a crash."""
 
@@ -46,12 +74,11 @@ class Steps:
 
     @property
     def current(self) -> str:
-        return self._current[:].partition(b"\0")[0].decode(errors="replace")
+        return _read(self._current)
 
     @contextmanager
     def step(self, label: str, timeout: float) -> Iterator[None]:
-        text = label.encode(errors="replace")[:2000] + b"\0"
-        self._current[: len(text)] = text
+        _write(self._current, label)
         if self.is_forked:
             signal.setitimer(signal.ITIMER_PROF, timeout)
             signal.setitimer(signal.ITIMER_REAL, timeout * _WALL_PER_CPU_SECOND)
@@ -86,7 +113,17 @@ def explain(error: BaseException) -> str:
 
 
 def isolated(work: Callable[[Steps], None]) -> list[str]:
-    """Run `work`, and return the failures of its steps."""
+    """Run `work`, warn of what it reported, and return the failures of its steps."""
+    global _suspicion
+    _suspicion = mmap.mmap(-1, len(_suspicion))
+    _reports.clear()
+    failures = _run(work)
+    for message in _reports:
+        warnings.warn(f"oprack: {message}", stacklevel=2)
+    return failures
+
+
+def _run(work: Callable[[Steps], None]) -> list[str]:
     steps = Steps()
     if not settings.fork:
         work(steps)
@@ -101,15 +138,16 @@ def isolated(work: Callable[[Steps], None]) -> list[str]:
     os.close(writer)
     try:
         with open(reader, "rb") as pipe:
-            report = pipe.readline()
+            answer = pipe.readline()
     except BaseException:
         os.kill(child, signal.SIGKILL)
         raise
     finally:
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if status or not report:
+    if status or not answer:
         return [f"{steps.current}: {_describe_death(status)}"]
-    failures, modules = json.loads(report)
+    failures, reports, modules = json.loads(answer)
+    _reports.update(reports)
     for module in modules:  # Otherwise each child would import them anew.
         with suppress(Exception):
             importlib.import_module(module)
@@ -129,7 +167,9 @@ def _be_child(work: Callable[[Steps], None], steps: Steps, writer: int) -> None:
         except BaseException as error:
             steps.failures.append(f"after {steps.current}: {''.join(traceback.format_exception(error))}")
         with open(writer, "w") as pipe:
-            print(json.dumps([steps.failures, [name for name in sys.modules if name not in known]]), file=pipe)
+            print(
+                json.dumps([steps.failures, _reports, [name for name in sys.modules if name not in known]]), file=pipe
+            )
         sys.stdout.flush()
         sys.stderr.flush()
     finally:
@@ -140,5 +180,6 @@ def _describe_death(status: int) -> str:
     if -status in (signal.SIGPROF, signal.SIGALRM):
         return "it hangs, or takes longer than the option `timeout` allows"
     if status < 0:
-        return f"it crashed with {signal.Signals(-status).name}; a read or write past a buffer's end is one cause"
+        cause = _read(_suspicion) or "a read or write past a buffer's end is one cause"
+        return f"it crashed with {signal.Signals(-status).name}; {cause}"
     return f"it ended the process, with status {status}"

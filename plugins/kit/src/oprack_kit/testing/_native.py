@@ -2,35 +2,57 @@
 
 from __future__ import annotations
 
-import ctypes
-import mmap
+import itertools
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 import oprack
 from oprack.pack import Array
+from oprack_kit.testing._audit import audit, has_strings
 from oprack_kit.testing._calls import Trial
 from oprack_kit.testing._compare import is_identical
-from oprack_kit.testing._isolation import MismatchError
+from oprack_kit.testing._fences import fenced_copy, libc
+from oprack_kit.testing._isolation import MismatchError, report
+from oprack_kit.testing._leaks import check_leaks
 
 _MARGIN = 256
 _FILLS = (0xA5, 0x5A)  # They differ in every bit, so an element that is not written cannot match in both runs.
 _M_PERTURB = -6
+_THREADED_RUNS = 4
+
+tried: set[tuple[Any, ...]] = set()  # What the slower checks have seen of the present op.
+
+
+def check_kernel(trial: Trial, is_large: bool, timeout: float) -> None:
+    """Run all these checks on one call. Those of a stateful op cannot be repeated, so it gets none."""
+    if trial.plan.op.stateful or trial.has_handles or oprack.resource in trial.plan.output_dtypes:
+        return
+    if not trial.error:
+        contested = audit(trial, is_large)
+        check_memory(trial)
+        if is_large:
+            check_threads(trial, contested, timeout / 3 if _is_first(trial.kernel, contested) else 0)
+    if _is_first(trial.kernel, bool(trial.error), is_large, all(x.shape.num_elements() for x in trial.inputs)):
+        check_leaks(trial)
+
+
+def _is_first(*key: Any) -> bool:
+    is_first = key not in tried
+    tried.add(key)
+    return is_first
 
 
 def check_memory(trial: Trial) -> None:
     """Run the kernel again on fenced buffers, which hold different rubbish each time."""
     plan, native = trial.plan, trial.runner.native
-    if plan.op.stateful:
-        return
-    if None in plan.output_specs or oprack.string in (*plan.input_dtypes, *plan.output_dtypes):
+    if None in plan.output_specs or has_strings(trial):
         runs = [_run_with_dirty_heap(trial, fill) for fill in _FILLS]
     else:
-        inputs = [_before_a_cliff(np.asarray(tensor)) for tensor in trial.inputs]
+        inputs = [fenced_copy(np.asarray(tensor)) for tensor in trial.inputs]
         runs = [_run_fenced(trial, inputs, fill) for fill in _FILLS]
         output = runs[0][0] if runs[0] else None
         for index, array in enumerate(inputs):
@@ -46,19 +68,33 @@ def check_memory(trial: Trial) -> None:
             raise MismatchError(f"{trial.kernel} does not write all of {name}, or reads it before writing")
 
 
-def check_threads(trial: Trial) -> None:
-    if trial.plan.op.stateful:
-        return
-    results = []
-    for count in (1, 4):
-        with _threads(count):
-            again = Trial(trial.op, trial.arguments, trial.kernel)
-        if again.error:
-            raise again.error
-        results.append(again.outputs)
-    for name, one, many in zip(trial.output_names, *results):
-        if not is_identical(np.asarray(one), np.asarray(many)):
-            raise MismatchError(f"{trial.kernel} gives different bits in {name} with 1 thread and with 4")
+def check_threads(trial: Trial, contested: str, seconds: float) -> None:
+    """Compare runs on several threads with one on a single thread. Where there is a suspicion, keep trying."""
+    with _threads(1):
+        alone = Trial(trial.op, trial.arguments, trial.kernel)
+    with _threads(4):
+        together = Trial(trial.op, trial.arguments, trial.kernel)
+        if error := alone.error or together.error:
+            raise error
+        deadline, outputs = time.process_time() + (seconds if contested else 0), together.outputs
+        for runs in itertools.count(1):
+            for name, one, many in zip(trial.output_names, alone.outputs, outputs):
+                if not is_identical(np.asarray(one), np.asarray(many)):
+                    cause = (
+                        f"; it has a race, in which two tasks write the same bytes of {contested}" if contested else ""
+                    )
+                    raise MismatchError(
+                        f"{trial.kernel} gives different bits in {name} with 1 thread and with 4{cause}"
+                    )
+            if runs >= _THREADED_RUNS and time.process_time() > deadline:
+                break
+            outputs = _listed(trial, together.runner(*together.inputs))
+    if contested:
+        report(f"two tasks of {trial.kernel} write the same bytes of {contested}: a race, but for locks or atomics")
+
+
+def _listed(trial: Trial, result: Any) -> Sequence[oprack.Tensor]:
+    return [result] if trial.plan.op.signature.has_one_output else result
 
 
 def _run_fenced(trial: Trial, inputs: Sequence[Array], fill: int) -> list[Array]:
@@ -74,28 +110,13 @@ def _run_fenced(trial: Trial, inputs: Sequence[Array], fill: int) -> list[Array]
 
 def _run_with_dirty_heap(trial: Trial, fill: int) -> list[Array]:
     """The host allocates these outputs. Only glibc can be asked to fill what it hands out."""
-    mallopt = getattr(_libc(), "mallopt", lambda option, value: None)
+    mallopt = getattr(libc(), "mallopt", lambda option, value: None)
     mallopt(_M_PERTURB, fill)
     try:
         result = trial.runner(*trial.inputs)
     finally:
         mallopt(_M_PERTURB, 0)
-    return [np.asarray(tensor) for tensor in ([result] if trial.plan.op.signature.has_one_output else result)]
-
-
-def _before_a_cliff(array: Array) -> Array:
-    """Return a copy that ends where an unreadable page begins."""
-    end = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
-    memory = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
-    _libc().mprotect(ctypes.c_void_p(memory.ctypes.data + end), ctypes.c_size_t(mmap.PAGESIZE), 0)
-    copy: Array = np.ndarray(array.shape, array.dtype, memory, end - array.nbytes)
-    copy[...] = array
-    return copy
-
-
-@cache
-def _libc() -> Any:
-    return ctypes.CDLL(None)
+    return [np.asarray(tensor) for tensor in _listed(trial, result)]
 
 
 @contextmanager
