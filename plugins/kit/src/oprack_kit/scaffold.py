@@ -17,8 +17,9 @@ from pathlib import Path
 from oprack import errors, raw_ops
 from oprack.pack import provide
 from oprack.pack.runtime import home_of
+from oprack_kit import _simd
 from oprack_kit._projects import Package
-from oprack_kit.compiler import HEADER
+from oprack_kit.compiler import CPP_HEADER, HEADER
 from oprack_kit.index import generate
 
 _TEMPLATE = Path(__file__).with_name("template")
@@ -35,7 +36,22 @@ _FILES = {
     "ops.py": "src/${name}/ops.py",
     "test.py": "tests/test_${name}.py",
 }
-_C_FILES = {"native.py": "src/${name}/native.py", "kernels.c": "src/${name}/kernels.c", "MANIFEST.in": "MANIFEST.in"}
+_C_FILES = {"native.py": "src/${name}/native.py", "${kernels}": "src/${name}/${kernels}", "MANIFEST.in": "MANIFEST.in"}
+
+# What the templates say of the compiled kernel, for each kind of pack.
+_C = {"kernels": "kernels.c", "compiled": "*.c", "sources": "*.[ch]", "flags": '"-std=c11"', "language": "C"}
+_KINDS = {
+    "python": {},
+    "c": _C,
+    "cpp": {
+        "kernels": "kernels.cc",
+        "compiled": "*.cc",
+        "sources": "*.[ch]*",
+        "flags": '"-std=c++17"',
+        "language": "C++",
+    },
+    "simd": _C | {"kernels": "kernels.h", "compiled": "**/*.c", "sources": "**/*.[ch]", "flags": '"-std=gnu11"'},
+}
 
 
 @provide("command", "new")
@@ -43,7 +59,13 @@ def main(argv: list[str]) -> int:
     """Start a pack: a project with one op, its kernels, its gradient and its tests."""
     parser = argparse.ArgumentParser(prog="oprack new", description=main.__doc__)
     parser.add_argument("folder", help="its last part names the pack: my_pack gives the op MyPack")
-    parser.add_argument("--python", action="store_true", help="leave the C kernel out")
+    kinds = parser.add_mutually_exclusive_group()
+    for kind, meaning in [
+        ("python", "leave the C kernel out"),
+        ("cpp", "write the kernel in C++"),
+        ("simd", "write the kernel over the SIMD layer, and build it for each instruction set"),
+    ]:
+        kinds.add_argument(f"--{kind}", dest="kind", action="store_const", const=kind, default="c", help=meaning)
     arguments = parser.parse_args(argv)
     folder = Path(arguments.folder)
     name = os.path.basename(os.path.abspath(folder))
@@ -53,7 +75,7 @@ def main(argv: list[str]) -> int:
     _require_free(name, op)
     try:
         with tempfile.TemporaryDirectory() as work:  # If a step fails, nothing is left behind.
-            _write(Path(work), name, op, with_c=not arguments.python)
+            _write(Path(work), name, op, arguments.kind)
             folder.mkdir(parents=True, exist_ok=True)
             for item in Path(work).iterdir():
                 shutil.move(item, folder)
@@ -84,16 +106,23 @@ def _require_free(name: str, op: str) -> None:
         raise errors.AlreadyExistsError(f"the pack's op would be {op}, which exists already; choose another name")
 
 
-def _write(project: Path, name: str, op: str, with_c: bool) -> None:
-    package = project / "src" / name
+def _write(project: Path, name: str, op: str, kind: str) -> None:
+    package, with_c = project / "src" / name, kind != "python"
+    words = {"name": name, "Op": op, **_KINDS[kind]}
+
+    def filled(text: str) -> str:
+        return re.sub(r"\$\{(\w+)\}", lambda match: words[match[1]], text)
+
     for template, place in (_FILES | _C_FILES if with_c else _FILES).items():
-        lines = (_TEMPLATE / f"{template}.txt").read_text("utf-8").splitlines(keepends=True)
+        lines = (_TEMPLATE / f"{filled(template)}.txt").read_text("utf-8").splitlines(keepends=True)
         text = "".join(line.removeprefix(_C_ONLY) for line in lines if with_c or not line.startswith(_C_ONLY))
-        path = project / place.replace("${name}", name)
+        path = project / filled(place)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text.replace("${name}", name).replace("${Op}", op), "utf-8")
+        path.write_text(filled(text), "utf-8")
     (package / "py.typed").touch()
-    if with_c:
-        shutil.copyfile(HEADER, package / HEADER.name)
+    for header in {"c": [HEADER], "cpp": [HEADER, CPP_HEADER]}.get(kind, []):
+        shutil.copyfile(header, package / header.name)
+    if kind == "simd":
+        _simd.write_layer(package)
     (package / "index.json").write_text(generate(Package(name, package), digest=True), "utf-8")
     shutil.rmtree(package / "__pycache__", ignore_errors=True)
