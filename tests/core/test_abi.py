@@ -54,6 +54,11 @@ def test_vendored_headers_are_the_present_one():
     assert {path.read_bytes() for path in copies} == {(INCLUDE / "oprack.h").read_bytes()}
 
 
+def test_vendored_cpp_headers_are_the_present_one():
+    copies = [*ROOT.glob("examples/packs/*/src/*/oprack.hpp"), *ROOT.glob("plugins/kit/src/*/include/oprack.hpp")]
+    assert len(copies) > 1 and len({path.read_bytes() for path in copies}) == 1
+
+
 def test_life_cycle_threads_and_choice_of_kernel(frozen):
     affine = oprack.load_op_library(frozen)._FrozenAffine
     x = np.arange(5000, dtype=np.float32).reshape(50, 100)

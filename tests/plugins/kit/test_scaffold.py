@@ -1,3 +1,5 @@
+import os
+import platform
 import shlex
 import shutil
 import sys
@@ -95,6 +97,44 @@ def test_an_editable_install_notices_edited_c(user, tmp_path):
     install(user, "-e", "./my_pack")
     done = user("-c", CALL)
     assert (done.stdout, done.stderr) == ("102.0\n", "")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["cpp", "simd"])
+def test_other_kinds_of_pack_build_without_a_warning(user, tmp_path, kind):
+    user("-m", "oprack", "new", "my_pack", f"--{kind}")
+    replace(tmp_path / "my_pack/setup.py", '"-Wextra"', '"-Wextra", "-Werror"')
+    install(user, "./my_pack")
+    user("-m", "pytest", "my_pack")
+    assert "* my_pack (C; T=float32" in user("-m", "oprack", "explain", "MyPack", "x=float32[9]").stdout
+
+
+@pytest.mark.slow
+def test_wheels_for_both_machines(user, tmp_path):
+    pytest.importorskip("ziglang")
+    user("-m", "oprack", "new", "my_pack")
+    user("-m", "oprack", "build", "my_pack")
+    wheels = {m: f"my_pack-0.1.0-cp311-abi3-manylinux2014_{m}.whl" for m in ("aarch64", "x86_64")}
+    assert sorted(os.listdir(tmp_path / "my_pack/dist")) == [*wheels.values(), "my_pack-0.1.0.tar.gz"]
+    install(user, f"my_pack/dist/{wheels[platform.machine()]}")
+    user("-m", "pytest", "my_pack")
+
+    # `getrandom` came with glibc 2.25.
+    replace(
+        tmp_path / "my_pack/src/my_pack/kernels.c",
+        "  return OPRACK_OK;",
+        "  long getrandom();\n  return getrandom(0, 0, 0);",
+    )
+    done = user("-m", "oprack", "build", "my_pack", "--machine=x86_64", "--output=other", check=False)
+    assert "needs getrandom, which glibc 2.17 lacks" in done.stderr and not (tmp_path / "other").exists()
+
+
+def test_a_stale_index_is_not_published(tmp_path, capsys):
+    pytest.importorskip("ziglang")
+    new(tmp_path / "my_pack", "--python")
+    replace(tmp_path / "my_pack/src/my_pack/ops.py", "Cubes", "Cubes up")
+    assert provided("command", "build")([str(tmp_path / "my_pack")]) == 1
+    assert "is stale" in capsys.readouterr().out and not (tmp_path / "my_pack/dist").exists()
 
 
 @pytest.mark.slow

@@ -118,9 +118,11 @@ def isolated(work: Callable[[Steps], None]) -> list[str]:
     _suspicion = mmap.mmap(-1, len(_suspicion))
     _reports.clear()
     failures = _run(work)
+    if failures:
+        return [*failures, *(f"note: {message}" for message in _reports)]
     for message in _reports:
         warnings.warn(f"oprack: {message}", stacklevel=2)
-    return failures
+    return []
 
 
 def _run(work: Callable[[Steps], None]) -> list[str]:
