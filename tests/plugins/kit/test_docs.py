@@ -21,10 +21,11 @@ def run_shell(page, folder, python):
     return run("bash", "-euc", "".join(blocks(page, "sh")), cwd=folder, PATH=path)
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, pytest.param("custom-ops.md", marks=pytest.mark.slow)])
 def test_python_and_c(page, tmp_path):
-    for code in blocks(page, "c"):
+    for code in (sources := blocks(page, "c") + blocks(page, "cpp")):
         (tmp_path / code.split()[1]).write_text(code)  # Its first line names the file.
+    if sources:
         run_shell(page, tmp_path, sys.executable)
     code = "\n".join(blocks(page, "python"))
     assert "assert " in code or "check_op(" in code

@@ -71,8 +71,9 @@ inline Status BroadcastBinaryOpOutputShapeFnHelper(InferenceContext* c, ShapeHan
   return *out = c->MakeShape(dims), OkStatus();
 }
 inline Status BroadcastBinaryOpShapeFn(InferenceContext* c) {
-  return detail::FirstOutput(
-      c, [&](ShapeHandle* out) { return BroadcastBinaryOpOutputShapeFnHelper(c, c->input(0), c->input(1), true, out); });
+  return detail::FirstOutput(c, [&](ShapeHandle* out) {
+    return BroadcastBinaryOpOutputShapeFnHelper(c, c->input(0), c->input(1), true, out);
+  });
 }
 
 }  // namespace tensorflow::shape_inference

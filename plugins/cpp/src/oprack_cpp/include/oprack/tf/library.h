@@ -11,7 +11,9 @@ namespace tensorflow {
 class KernelDefBuilder {
  public:
   explicit KernelDefBuilder(string name) : op(std::move(name)) {}
-  KernelDefBuilder& Device(StringPiece type) { return is_for_cpu = type == DEVICE_CPU || type == DEVICE_DEFAULT, *this; }
+  KernelDefBuilder& Device(StringPiece type) {
+    return is_for_cpu = type == DEVICE_CPU || type == DEVICE_DEFAULT, *this;
+  }
   KernelDefBuilder& TypeConstraint(const string& attr, DataTypeSlice allowed) {
     std::vector<string> names;
     for (DataType dtype : allowed) names.push_back(oprack::tf::info_of(dtype).oprack_name);
@@ -184,8 +186,10 @@ extern "C" __attribute__((weak)) const oprack_library* oprack_get_library(void) 
   return &library;
 }
 
-#define REGISTER_KERNEL_BUILDER(builder, ...)                                                              \
-  [[maybe_unused]] static ::oprack::tf::KernelDef& OPRACK_TF_JOIN(oprack_tf_kernel_, __COUNTER__) =        \
-      ::oprack::tf::all_kernels().emplace_back(                                                            \
-          ::tensorflow::register_kernel::builder,                                                          \
-          +[](::tensorflow::OpKernelConstruction* context) -> ::tensorflow::OpKernel* { return new __VA_ARGS__(context); });
+#define REGISTER_KERNEL_BUILDER(builder, ...)                                                       \
+  [[maybe_unused]] static ::oprack::tf::KernelDef& OPRACK_TF_JOIN(oprack_tf_kernel_, __COUNTER__) = \
+      ::oprack::tf::all_kernels().emplace_back(                                                     \
+          ::tensorflow::register_kernel::builder,                                                   \
+          +[](::tensorflow::OpKernelConstruction* context) -> ::tensorflow::OpKernel* {             \
+            return new __VA_ARGS__(context);                                                        \
+          });

@@ -53,8 +53,9 @@ namespace oprack::tf {
 
 // The ABI's resource type for a `ResourceHandle`.
 OPRACK_TF_LOCAL inline const oprack_resource_type* handle_type() {
-  static const oprack_resource_type type = {
-      "tensorflow.ResourceHandle", [](void* handle) { delete static_cast<ResourceHandle*>(handle); }, nullptr, nullptr, 1};
+  static const oprack_resource_type type = {"tensorflow.ResourceHandle",
+                                            [](void* handle) { delete static_cast<ResourceHandle*>(handle); }, nullptr,
+                                            nullptr, 1};
   return &type;
 }
 
@@ -216,7 +217,8 @@ class OpKernelContext : public oprack::tf::KernelScope {
   bool ValidateInputsAreSameShape(OpKernel*) {
     for (const Tensor& other : inputs_) {
       if (other.IsSameSize(inputs_[0])) continue;
-      SetStatus(errors::InvalidArgument("the inputs must have one shape, not ", inputs_[0].shape(), " and ", other.shape()));
+      SetStatus(
+          errors::InvalidArgument("the inputs must have one shape, not ", inputs_[0].shape(), " and ", other.shape()));
       return false;
     }
     return true;
@@ -311,12 +313,14 @@ class OpKernelContext : public oprack::tf::KernelScope {
     const Tensor* from = mutable_output(index);
     if (!from) return errors::Internal("the kernel did not give output ", index);
     if (from->dtype() != output_type(index)) {
-      return errors::Internal("output ", index, " must be ", DataTypeString(output_type(index)), ", not ", from->DebugString());
+      return errors::Internal("output ", index, " must be ", DataTypeString(output_type(index)), ", not ",
+                              from->DebugString());
     }
     TF_RETURN_IF_ERROR(GiveShape(index, from->shape()));
     const oprack_tensor& to = host_output(index);
     if (to.type == OPRACK_RESOURCE) {
-      oprack_set_resource(call_, index, oprack::tf::handle_type(), new ResourceHandle(from->scalar<ResourceHandle>()()));
+      oprack_set_resource(call_, index, oprack::tf::handle_type(),
+                          new ResourceHandle(from->scalar<ResourceHandle>()()));
     } else if (to.type == OPRACK_STRING) {
       auto strings = from->unaligned_flat<tstring>();
       for (int64 i = 0; i < to.size; i++) oprack_set_string(call_, index, i, strings(i).data(), strings(i).size());

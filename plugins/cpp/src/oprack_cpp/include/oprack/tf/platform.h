@@ -169,7 +169,9 @@ struct LogINFO {
   void operator&(const LogLine& line) const { std::fprintf(stderr, "%s\n", line.text.str().c_str()); }
 };
 struct LogFATAL {
-  [[noreturn]] void operator&(const LogLine& line) const { throw absl::BadStatus(absl::InternalError(line.text.str())); }
+  [[noreturn]] void operator&(const LogLine& line) const {
+    throw absl::BadStatus(absl::InternalError(line.text.str()));
+  }
 };
 using LogWARNING = LogINFO;
 using LogERROR = LogINFO;

@@ -1,4 +1,4 @@
-// The Philox 4x32-10 generator (Salmon and others, 2011), seeded and read so that an op draws what it did in TensorFlow.
+// The Philox 4x32-10 generator, seeded and read so that an op draws what it did in TensorFlow.
 #pragma once
 
 #include <array>
@@ -96,7 +96,9 @@ class GuardedPhiloxRandom {
     return stretch.Skip(reserved_.fetch_add(count)), stretch;
   }
   random::PhiloxRandom ReserveSamples32(int64 count) { return ReserveSamples128((count + 3) / 4); }
-  random::PhiloxRandom ReserveRandomOutputs(int64 count, int multiplier) { return ReserveSamples128(count * multiplier); }
+  random::PhiloxRandom ReserveRandomOutputs(int64 count, int multiplier) {
+    return ReserveSamples128(count * multiplier);
+  }
 
  private:
   random::PhiloxRandom start_;

@@ -69,7 +69,8 @@ class ResourceMgr {
   template <typename T = ResourceBase>
   Status Delete(const string& container, const string& name) {
     std::lock_guard<std::recursive_mutex> guard(lock_);
-    return objects_.erase({container, name}) ? OkStatus() : errors::NotFound("there is no resource ", container, "/", name);
+    return objects_.erase({container, name}) ? OkStatus()
+                                             : errors::NotFound("there is no resource ", container, "/", name);
   }
 
   template <typename T>

@@ -65,7 +65,8 @@ class InferenceContext : public oprack::tf::Node {
   Status set_output(StringPiece name, const std::vector<ShapeHandle>& shapes) {
     int start, stop;
     TF_RETURN_IF_ERROR(range_of(name, false, &start, &stop));
-    if (start + static_cast<int>(shapes.size()) != stop) return errors::InvalidArgument(name, " needs ", stop - start, " shapes");
+    if (start + static_cast<int>(shapes.size()) != stop)
+      return errors::InvalidArgument(name, " needs ", stop - start, " shapes");
     std::copy(shapes.begin(), shapes.end(), outputs_.begin() + start);
     return OkStatus();
   }
@@ -76,9 +77,13 @@ class InferenceContext : public oprack::tf::Node {
   static int32 Rank(const ShapeHandle& s) { return RankKnown(s) ? static_cast<int32>(s.dims_->size()) : kUnknownRank; }
   static bool ValueKnown(DimensionOrConstant d) { return d.dim.size_ >= 0; }
   static int64 Value(DimensionOrConstant d) { return std::max(d.dim.size_, kUnknownDim); }
-  static DimensionHandle Dim(const ShapeHandle& s, int64 index) { return RankKnown(s) ? (*s.dims_)[axis(s, index)] : UnknownDim(); }
+  static DimensionHandle Dim(const ShapeHandle& s, int64 index) {
+    return RankKnown(s) ? (*s.dims_)[axis(s, index)] : UnknownDim();
+  }
   static DimensionHandle DimKnownRank(const ShapeHandle& s, int64 index) { return Dim(s, index); }
-  static bool FullyDefined(const ShapeHandle& s) { return RankKnown(s) && std::all_of(s.dims_->begin(), s.dims_->end(), ValueKnown); }
+  static bool FullyDefined(const ShapeHandle& s) {
+    return RankKnown(s) && std::all_of(s.dims_->begin(), s.dims_->end(), ValueKnown);
+  }
   static DimensionHandle NumElements(const ShapeHandle& s) {
     DimensionHandle count = MakeDim(RankKnown(s) ? 1 : kUnknownDim);
     for (int d = 0; d < Rank(s); d++) oprack::tf::must(Multiply(count, Dim(s, d), &count));
@@ -108,7 +113,9 @@ class InferenceContext : public oprack::tf::Node {
   }
   static ShapeHandle Scalar() { return MakeShape(Dims()); }
   static ShapeHandle Vector(DimensionOrConstant size) { return MakeShape({size}); }
-  static ShapeHandle Matrix(DimensionOrConstant rows, DimensionOrConstant columns) { return MakeShape({rows, columns}); }
+  static ShapeHandle Matrix(DimensionOrConstant rows, DimensionOrConstant columns) {
+    return MakeShape({rows, columns});
+  }
   static Status MakeShapeFromPartialTensorShape(const PartialTensorShape& shape, ShapeHandle* out) {
     Dims dims;
     for (TensorShapeDim dim : shape) dims.push_back(MakeDim(dim.size));
@@ -149,7 +156,9 @@ class InferenceContext : public oprack::tf::Node {
   static Status WithRankAtMost(ShapeHandle s, int64 rank, ShapeHandle* out) {
     return Rank(s) <= rank ? give(s, out) : wrong_rank(s, "at most ", rank);
   }
-  static Status WithValue(DimensionHandle d, int64 value, DimensionHandle* out) { return Merge(d, MakeDim(value), out); }
+  static Status WithValue(DimensionHandle d, int64 value, DimensionHandle* out) {
+    return Merge(d, MakeDim(value), out);
+  }
   static Status Merge(DimensionHandle a, DimensionHandle b, DimensionHandle* out) {
     if (ValueKnown(a) && ValueKnown(b) && Value(a) != Value(b)) {
       return errors::InvalidArgument("two dimensions must be equal, but are ", Value(a), " and ", Value(b));
@@ -222,7 +231,8 @@ class InferenceContext : public oprack::tf::Node {
     for (const oprack::tf::AttrDef& attr : op_->attrs) {
       const oprack_attr* value = find(attr.name);
       if (attr.minimum && value && (value->is_list ? value->count : value->ints[0]) < *attr.minimum) {
-        return errors::InvalidArgument(value->is_list ? "the length of " : "", attr.name, " must be at least ", *attr.minimum);
+        return errors::InvalidArgument(value->is_list ? "the length of " : "", attr.name, " must be at least ",
+                                       *attr.minimum);
       }
     }
     if (op_->shape_fn) TF_RETURN_IF_ERROR(op_->shape_fn(this));
@@ -249,7 +259,8 @@ class InferenceContext : public oprack::tf::Node {
     return errors::InvalidArgument("a shape must have rank ", bound, rank, ", but is ", DebugString(s));
   }
   // `result` counts only if both sizes are known, and is negative if there is none.
-  static Status combine(DimensionHandle a, DimensionOrConstant b, int64 result, const char* sign, DimensionHandle* out) {
+  static Status combine(DimensionHandle a, DimensionOrConstant b, int64 result, const char* sign,
+                        DimensionHandle* out) {
     if (!ValueKnown(a) || !ValueKnown(b)) return give(UnknownDim(), out);
     if (result < 0) return errors::InvalidArgument("a dimension cannot be ", Value(a), " ", sign, " ", Value(b));
     return give(MakeDim(result), out);

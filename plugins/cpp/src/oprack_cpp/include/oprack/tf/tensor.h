@@ -49,8 +49,8 @@ namespace tensorflow {
 
 // Declares a view in both forms: for reading, and for writing. The arguments after `Kind` make it.
 #define OPRACK_TF_VIEW(head, name, Rank, Kind, ...)                                     \
-  head typename TTypes<T, Rank>::Kind name { return {base<T>(), __VA_ARGS__}; }         \
-  head typename TTypes<T, Rank>::Const##Kind name const { return {base<T>(), __VA_ARGS__}; }
+  head typename TTypes<T, Rank>::Kind name { return {aligned<T>(), __VA_ARGS__}; }      \
+  head typename TTypes<T, Rank>::Const##Kind name const { return {aligned<T>(), __VA_ARGS__}; }
 #define OPRACK_TF_OF_TYPE template <typename T>
 #define OPRACK_TF_OF_RANK(...) template <typename T, size_t Rank __VA_ARGS__>
 
@@ -79,7 +79,9 @@ class Tensor {
   bool SharesBufferWith(const Tensor& other) const { return buffer_ && buffer_ == other.buffer_; }
   void* data() const { return buffer_ ? static_cast<char*>(buffer_->data()) + offset_ : nullptr; }
   StringPiece tensor_data() const { return {static_cast<const char*>(data()), TotalBytes()}; }
-  string DebugString(int = 3) const { return absl::StrCat("Tensor<type: ", DataTypeString(dtype_), " shape: ", shape_, ">"); }
+  string DebugString(int = 3) const {
+    return absl::StrCat("Tensor<type: ", DataTypeString(dtype_), " shape: ", shape_, ">");
+  }
 
   // These share the buffer.
   bool CopyFrom(const Tensor& other, TensorShape shape) {
@@ -145,6 +147,13 @@ class Tensor {
       oprack::tf::must(errors::InvalidArgument("the kernel reads ", DebugString(), " as ", DataTypeString(wanted)));
     }
     return static_cast<T*>(data());
+  }
+  template <typename T>
+  T* aligned() const {
+    if (DataTypeCanUseMemcpy(dtype_) && NumElements() && !IsAligned()) {
+      oprack::tf::must(errors::InvalidArgument("the kernel needs `unaligned_flat` for a slice that is not aligned"));
+    }
+    return base<T>();
   }
   template <typename T>
   T* only() const {

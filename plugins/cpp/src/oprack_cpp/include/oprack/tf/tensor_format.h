@@ -26,7 +26,9 @@ inline string GetConvnet3dDataFormatAttrString() { return "data_format: {'NDHWC'
 
 inline int GetTensorBatchDimIndex(int, TensorFormat) { return 0; }
 inline int GetTensorFeatureDimIndex(int rank, TensorFormat format) { return format == FORMAT_NCHW ? 1 : rank - 1; }
-inline int GetTensorSpatialDimIndex(int, TensorFormat format, int index) { return (format == FORMAT_NCHW ? 2 : 1) + index; }
+inline int GetTensorSpatialDimIndex(int, TensorFormat format, int index) {
+  return (format == FORMAT_NCHW ? 2 : 1) + index;
+}
 
 // `dimension` is 'N', 'C', 'H', 'W', or the digit of a spatial dimension.
 template <int SpatialRank = 2>
@@ -51,7 +53,8 @@ T GetTensorDim(const std::vector<T>& values, TensorFormat format, char dimension
 }
 
 inline TensorShape ShapeFromFormat(TensorFormat format, int64 batch, int64 height, int64 width, int64 channels) {
-  return format == FORMAT_NCHW ? TensorShape{batch, channels, height, width} : TensorShape{batch, height, width, channels};
+  return format == FORMAT_NCHW ? TensorShape{batch, channels, height, width}
+                               : TensorShape{batch, height, width, channels};
 }
 
 }  // namespace tensorflow

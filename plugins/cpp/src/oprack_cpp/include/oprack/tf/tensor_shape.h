@@ -53,7 +53,8 @@ class TensorShapeBase {
   // A negative bound counts from the end, where -1 is the end itself.
   Status RemoveDimRangeWithStatus(int first, int last) {
     if (unknown_rank_) return OkStatus();
-    for (int* bound : {&first, &last}) TF_RETURN_IF_ERROR(Has(*bound += *bound < 0 ? dims() + 1 : 0, sizes_.size() + 1));
+    for (int* bound : {&first, &last})
+      TF_RETURN_IF_ERROR(Has(*bound += *bound < 0 ? dims() + 1 : 0, sizes_.size() + 1));
     std::vector<int64> sizes = sizes_;
     if (first < last) sizes.erase(sizes.begin() + first, sizes.begin() + last);
     return Assign(std::move(sizes));
@@ -82,7 +83,8 @@ class TensorShapeBase {
     for (int64 size : sizes) {
       if (size < (is_partial ? -1 : 0)) return errors::InvalidArgument("a shape cannot have the size ", size);
       if (size < 0 || count < 0) count = -1;
-      else if ((count = MultiplyWithoutOverflow(count, size)) < 0) return errors::InvalidArgument("a shape is too large");
+      else if ((count = MultiplyWithoutOverflow(count, size)) < 0)
+        return errors::InvalidArgument("a shape is too large");
     }
     sizes_ = std::move(sizes), count_ = count, unknown_rank_ = false;
     return OkStatus();

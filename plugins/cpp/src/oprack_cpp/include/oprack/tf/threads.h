@@ -54,7 +54,8 @@ class FirstException {
 inline void parallel_for(int64 count, int64 grain, const std::function<void(int64, int64)>& work) {
   grain = std::max<int64>(grain, 1);
   if (!this_thread().call) {
-    for (int64 begin = 0; begin < count; begin += std::min(grain, count)) work(begin, begin + std::min(grain, count - begin));
+    for (int64 begin = 0; begin < count; begin += std::min(grain, count))
+      work(begin, begin + std::min(grain, count - begin));
     return;
   }
   struct Job {
@@ -146,7 +147,8 @@ class ThreadPool {
     oprack::tf::shard(NumThreads(), total, static_cast<double>(cost_per_unit), work);
   }
   void ParallelForWithWorkerId(int64 total, int64 cost_per_unit, const std::function<void(int64, int64, int)>& work) {
-    ParallelFor(total, cost_per_unit, [&](int64 begin, int64 end) { work(begin, end, oprack::tf::this_thread().worker + 1); });
+    ParallelFor(total, cost_per_unit,
+                [&](int64 begin, int64 end) { work(begin, end, oprack::tf::this_thread().worker + 1); });
   }
   void TransformRangeConcurrently(int64 block_size, int64 total, const std::function<void(int64, int64)>& work) {
     oprack::tf::parallel_for(total, block_size, work);
