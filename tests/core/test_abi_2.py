@@ -157,3 +157,17 @@ def test_a_failed_restore_changes_nothing(kind, state, message):
     with pytest.raises(errors.OpError, match=message):
         np.asarray(total).item().restore(total, {"type": oprack.constant(kind), "bytes": oprack.constant(state)})
     assert add(total, 0) == 7
+
+
+def test_a_saved_model_keeps_a_resource(tmp_path):
+    model = oprack.Module()
+    model.total = raw_ops._FrozenTotal(start=30)
+    model.add = oprack.function(
+        lambda count: raw_ops.FrozenAdd(total=model.total, count=count).sum,
+        input_signature=[oprack.TensorSpec([], "int64")],
+    )
+    add(model.total, 10)
+    oprack.saved_model.save(model, str(tmp_path))
+    loaded = oprack.saved_model.load(str(tmp_path))
+    assert [int(loaded.add(oprack.constant(2, "int64"))) for _ in range(2)] == [42, 44]
+    assert add(model.total, 0) == 40

@@ -83,7 +83,7 @@ def test_c_kernels_that_give_right_answers_by_luck(c_kernels, kernel, message):
     fails(message, f"_Doubles_{kernel}", sample(x=np.float32([1.5, 0, -3, 0.25])), dtypes=False)
 
 
-@pytest.mark.filterwarnings("error:oprack. two tasks")
+@pytest.mark.filterwarnings("error:check_op. two tasks")
 def test_tasks_that_share_scratch_are_found_whether_or_not_threads_collide(c_kernels):
     with pytest.raises((AssertionError, UserWarning), match="same bytes of the scratch of worker 0"):
         check_op("_Doubles_shares_scratch", sample(x=uniform(9)), dtypes=False)()

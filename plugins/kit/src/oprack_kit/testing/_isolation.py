@@ -121,7 +121,7 @@ def isolated(work: Callable[[Steps], None]) -> list[str]:
     if failures:
         return [*failures, *(f"note: {message}" for message in _reports)]
     for message in _reports:
-        warnings.warn(f"oprack: {message}", stacklevel=2)
+        warnings.warn(f"check_op: {message}", stacklevel=2)
     return []
 
 
