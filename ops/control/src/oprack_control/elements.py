@@ -1,7 +1,6 @@
 """What lists and arrays of tensors share: partly known shapes, and joining and splitting elements."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -31,7 +30,6 @@ def describe(shape: Partial) -> str:
     return "of unknown rank" if shape is None else str(list(shape))
 
 
-@lru_cache(256)  # A loop asks the same on every turn.
 def merge(a: Partial, b: Partial) -> Partial:
     """Return all that two descriptions of one element's shape say."""
     if a is None or a == b:
