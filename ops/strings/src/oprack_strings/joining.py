@@ -30,8 +30,9 @@ join = define(
 
 @join.check
 def check_join(inputs: list[Spec]) -> Ints:
-    shapes = list(dict.fromkeys(input.shape for input in inputs if input.rank))
-    require(len(shapes) <= 1, f"inputs must be scalars or share one shape, but have {list(map(list, shapes))}")
+    shapes = [input.shape for input in inputs if input.rank]
+    is_alike = all(shape == shapes[0] for shape in shapes)
+    require(is_alike, f"inputs must be scalars or share one shape, but have {list(map(list, shapes))}")
     return shapes[0] if shapes else ()
 
 

@@ -89,6 +89,12 @@ def arange(limit: Size, dtype: DType) -> Tensor:
     return with_shape(raw_ops.Range(start=0, limit=as_index(limit, dtype), delta=1), [static(limit)])
 
 
+def runs(starts: Tensor, limits: Tensor, step: Like = 1) -> tuple[Tensor, Tensor]:
+    """Return the splits and the items of a row for each start, which counts up to its limit."""
+    splits, items = raw_ops.RaggedRange(starts=starts, limits=limits, deltas=step, Tsplits=starts.dtype)
+    return with_shape(splits, [None if starts.shape[0] is None else starts.shape[0] + 1]), with_shape(items, [None])
+
+
 def filled(count: Size, value: Like, dtype: DType) -> Tensor:
     return with_shape(raw_ops.Fill(dims=[count], value=as_index(value, dtype)), [static(count)])
 

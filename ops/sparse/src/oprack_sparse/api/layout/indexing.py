@@ -5,7 +5,7 @@ from typing import Any
 
 from oprack import DType, Tensor, convert_to_tensor, raw_ops
 from oprack.pack.api import Size, known
-from oprack_sparse.api._vectors import arange, as_index, as_size, check, select
+from oprack_sparse.api._vectors import arange, as_index, as_size, check, runs, select
 from oprack_sparse.api.layout.partition import Partition
 from oprack_sparse.api.layout.rows import Rows
 
@@ -109,7 +109,7 @@ def _index_items(rows: Rows, keys: Sequence[Any]) -> Rows:
 
     first = select(step < 0, high, low) if start is None else clipped(start)
     last = select(step < 0, low, high) if stop is None else clipped(stop)
-    splits, items = raw_ops.RaggedRange(starts=starts + first, limits=starts + last, deltas=step, Tsplits=dtype)
+    splits, items = runs(starts + first, starts + last, step)
     return _index_items(rows.values.take(items), rest).under(Partition(splits, _sliced_size(outer, key)))
 
 

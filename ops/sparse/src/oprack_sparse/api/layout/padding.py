@@ -11,6 +11,7 @@ from oprack_sparse.api._vectors import (
     index_tensor,
     length,
     reshape,
+    runs,
     with_rank,
     zero_of,
 )
@@ -98,7 +99,7 @@ def _shortened(rows: Rows, lengths: Like) -> Rows:
     check(length(lengths, outer.dtype) == outer.nrows, "lengths must have a number for each row")
     lengths = raw_ops.Maximum(x=raw_ops.Minimum(x=lengths, y=outer.uniform), y=0)
     starts = outer.starts()
-    splits, items = raw_ops.RaggedRange(starts=starts, limits=starts + lengths, deltas=1, Tsplits=outer.dtype)
+    splits, items = runs(starts, starts + lengths)
     return rows.values.take(items).under(Partition(splits))
 
 

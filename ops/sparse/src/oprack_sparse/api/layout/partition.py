@@ -68,7 +68,8 @@ class Partition:
 
     def offsets(self) -> Tensor:
         """Return the position of each item in its row."""
-        return raw_ops.RaggedRange(starts=0, limits=self.lengths(), deltas=1).rt_dense_values
+        offsets = raw_ops.RaggedRange(starts=0, limits=self.lengths(), deltas=1).rt_dense_values
+        return with_shape(offsets, [None])
 
     def spread(self, per_row: Tensor) -> Tensor:
         """Repeat a value of each row for each of its items."""

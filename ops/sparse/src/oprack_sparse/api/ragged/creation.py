@@ -7,7 +7,7 @@ import numpy as np
 
 from oprack import DType, Tensor, as_dtype, convert_to_tensor, float32, float64, int32, int64, raw_ops
 from oprack.pack import structure
-from oprack.pack.api import DTypeLike, Like, Name, cast, public
+from oprack.pack.api import DTypeLike, Like, Name, cast, public, with_shape
 from oprack_sparse.api._vectors import as_size, index_tensor, largest, with_rank
 from oprack_sparse.api.layout.describing import splits_dtype
 from oprack_sparse.api.layout.partition import Partition
@@ -98,7 +98,7 @@ def range_(
     kind = max((bound.dtype for bound in bounds), key=lambda kind: order.index(kind) if kind in order else len(order))
     starts, limits, deltas = (cast(bound, kind) for bound in bounds)
     splits, flat = raw_ops.RaggedRange(starts=starts, limits=limits, deltas=deltas, Tsplits=row_splits_dtype)
-    return RaggedTensor.from_row_splits(flat, splits, validate=False)
+    return RaggedTensor.from_row_splits(with_shape(flat, [None]), with_shape(splits, [None]), validate=False)
 
 
 @public("ragged")

@@ -178,7 +178,8 @@ def split(
     parts = raw_ops.SparseSplit(
         split_dim=as_index(axis, int64), indices=indices, values=values, shape=shape, num_split=num_split
     )
-    return [SparseTensor(*part) for part in zip(*parts)]
+    static = None if sp_input.shape.rank is None else [None] * sp_input.shape.rank
+    return [shaped(part[0], part[1], part[2], static) for part in zip(*parts)]
 
 
 @public("sparse")
