@@ -49,7 +49,7 @@ CASES = {
     "concatenate": (lambda: numbers(2).concatenate(numbers(1).map(lambda x: x + 7)), [0, 1, 7], 3),
     "scan": (lambda: numbers(3).scan(tf.zeros([0], tf.int64), lambda s, x: (tf.concat([s, [x]], 0), s)),
              [[], [0], [0, 1]], 3),
-    "flat_map": (lambda: Dataset.from_tensor_slices([numbers(1), numbers(2)]).flat_map(lambda d: d), [0, 0, 1], -2),
+    "flat_map": (lambda: numbers(3).flat_map(numbers), [0, 0, 1], -2),
     "interleave": (lambda: numbers(4).interleave(lambda x: Dataset.from_tensors(x).repeat(x), 2, 2),
                    [1, 2, 2, 3, 3, 3], -2),
     "choose": (lambda: Dataset.choose_from_datasets([numbers(1), numbers(7, 9)], numbers(2).repeat(3), False),
@@ -153,6 +153,14 @@ def test_a_position_is_refused_by_another_pipeline_and_a_generator():
         numbers(5).batch(2).as_numpy_iterator().restore(tf.constant([position.numpy()[0][:40]]))
     with pytest.raises(errors.FailedPreconditionError, match="generator"):
         Dataset.from_generator(lambda: [1], tf.int32).as_numpy_iterator().save()
+
+
+def test_datasets_may_be_elements_but_cannot_be_stored(outcomes):
+    iterator = Dataset.from_tensor_slices([numbers(1), numbers(2)]).flat_map(lambda d: d).as_numpy_iterator()
+    assert outcomes(iterator, 2) == [0, 0]
+    with pytest.raises(errors.UnimplementedError, match="is a dataset"):
+        iterator.save()
+    assert outcomes(iterator) == [1]
 
 
 def test_a_function_is_traced_once_and_reads_variables_afresh(outcomes):

@@ -35,7 +35,7 @@ def int64(value: Like) -> Tensor:
     return cast(tensor, oprack.int64) if tensor.dtype.is_integer else tensor
 
 
-def seeds(seed: Like) -> dict[str, Tensor]:
+def seeds(seed: Like) -> dict[str, Like]:
     """Return the inputs `seed` and `seed2` for one optional seed."""
     if isinstance(seed, Tensor):
         return {"seed": int64(provided("random", "seeds")(1)["seed"]), "seed2": int64(seed)}

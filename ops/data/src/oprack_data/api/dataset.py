@@ -71,10 +71,10 @@ class Dataset(Batching):
         def shard(file: Tensor) -> Dataset:
             return wrap(raw_ops._StoredDataset(filename=file, compression_type=saved.compression, **gives.attrs), gives)
 
-        shards = Dataset.from_tensor_slices(oprack.constant(saved.files, oprack.string)).map(shard)
+        files = Dataset.from_tensor_slices(oprack.constant(saved.files, oprack.string))
         if reader_func is not None:
-            return require_dataset(reader_func(shards), "the result of reader_func")
-        dataset = shards.interleave(lambda each: each, max(len(saved.files), 1))
+            return require_dataset(reader_func(files.map(shard)), "the result of reader_func")
+        dataset = files.interleave(shard, max(len(saved.files), 1))
         return dataset._then(raw_ops.AssertCardinalityDataset, cardinality=saved.count)
 
     def snapshot(

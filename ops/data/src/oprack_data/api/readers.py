@@ -100,7 +100,7 @@ class FixedLengthRecordDataset(_Reader):
         name: Name = None,
     ) -> None:
         sizes = {"record_bytes": record_bytes, "header_bytes": header_bytes, "footer_bytes": footer_bytes}
-        settings = {key: int64(0 if size is None else size) for key, size in sizes.items()}
+        settings: dict[str, Like] = {key: int64(0 if size is None else size) for key, size in sizes.items()}
         settings |= _settings(compression_type, buffer_size)
         super().__init__(
             filenames, lambda x: raw_ops.FixedLengthRecordDatasetV2(filenames=x, **settings), num_parallel_reads

@@ -47,6 +47,11 @@ def encode(value: Any) -> bytes:
                 }
             case Pipeline(held=held, dtypes=dtypes) if held is not None:
                 return {"dataset": [[dtype.name for dtype in dtypes], write(held)]}
+            case Pipeline():
+                raise errors.UnimplementedError(
+                    "an element that is a dataset cannot be stored, unless it is a window; "
+                    "make it inside the function of flat_map or interleave"
+                )
             case _ if type(value) is list or type(value) is tuple:
                 return [*map(write, value)]
             case dict():
