@@ -8,7 +8,7 @@ import pytest
 from fresh import ROOT, run
 from installs import make_environment
 
-PAGES = [f"{name}.md" for name in ("packs", "write-a-kernel", "testing", "abi", "runtime", "tensors")]
+PAGES = [f"{name}.md" for name in ("packs", "write-a-kernel", "testing", "abi", "runtime", "tensors", "ragged")]
 PAGES += [f"{name}.md" for name in ("compat", "profiler", "training")]
 
 
