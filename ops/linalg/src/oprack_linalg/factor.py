@@ -1,10 +1,12 @@
 """Factorisations into triangles: Cholesky, LU and QR."""
 
+from functools import partial
+
 import numpy as np
 from scipy import linalg
 
-from oprack import Tensor, raw_ops
-from oprack.pack import INDICES, Array, Checked, Spec, define, require
+from oprack import Tensor, float16, float32, float64, raw_ops
+from oprack.pack import INDICES, Array, Checked, Ints, Spec, TypeSet, define, require, require_same_shape
 from oprack_linalg.matrices import (
     TYPES,
     adjoint,
@@ -46,6 +48,32 @@ def cholesky_gradient(grad: Tensor, output: Tensor) -> Tensor:
 
     half = divide(adjoint(divide(halve_diagonal(triangle(product(output, grad, adjoint_a=True))))))
     return (half + adjoint(half)) / 2
+
+
+cholesky_grad = define(
+    "CholeskyGrad(l: T, grad: T) -> output: T",
+    "The symmetric gradient for a matrix, from its Cholesky factor and the gradient for that.",
+    T=TypeSet([float16, float32, float64]),
+)
+
+
+@cholesky_grad.check
+def check_cholesky_grad(l: Spec, grad: Spec) -> Ints:
+    check_square(l, "l")
+    return require_same_shape(l=l, grad=grad)
+
+
+@cholesky_grad.kernel
+def cholesky_grad_kernel(l: Array, grad: Array) -> Array:
+    def of_one(factor: Array, of_factor: Array) -> Array | float:
+        if not np.diagonal(factor).all():
+            return np.nan
+        divide = partial(linalg.solve_triangular, factor, trans="T", lower=True, check_finite=False)
+        halves = 1 - np.eye(len(factor)) / 2
+        half = divide(divide(np.tril(factor.T @ of_factor) * halves).T)
+        return (half + half.T) / 2
+
+    return each_matrix(of_one, l.shape, np.tril(l), np.tril(grad))
 
 
 lu = define(
