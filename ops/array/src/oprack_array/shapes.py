@@ -40,19 +40,25 @@ rank.on_sizes(lambda input: input.rank)
 
 
 @shape_.check
-def check_shape(input: Spec, out_type: DType) -> Ints:
-    require(all(n <= out_type.max for n in input.shape), f"the shape {list(input.shape)} does not fit in {out_type}")
+def check_shape(input: Spec) -> Ints:
     return (input.rank,)
 
 
 @shape_n.check
-def check_shape_n(input: list[Spec], out_type: DType) -> Checked:
-    return Checked([check_shape(item, out_type) for item in input])
+def check_shape_n(input: list[Spec]) -> Checked:
+    return Checked([check_shape(item) for item in input])
 
 
-@together(shape_, shape_n).kernel(widen=False)
-def shape_kernel(input_shape: Ints) -> Ints:
+@shape_.kernel(widen=False)
+def shape_kernel(input_shape: Ints, out_type: DType) -> Ints:
+    if input_shape and max(input_shape) > out_type.max:
+        raise errors.InvalidArgumentError(f"the shape {list(input_shape)} does not fit in {out_type}")
     return input_shape
+
+
+@shape_n.kernel(widen=False)
+def shape_n_kernel(input_shape: list[Ints], out_type: DType) -> list[Ints]:
+    return [shape_kernel(shape, out_type) for shape in input_shape]
 
 
 @size.check

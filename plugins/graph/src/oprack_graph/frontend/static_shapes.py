@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,12 @@ from oprack.pack.runtime import Call, SymbolicTensor, Undecided, adopt, array_of
 from oprack_graph.frontend.tensor import Origin, TracedTensor, is_constant, shape_of, sizes_of, variable_of
 from oprack_graph.ir import functions_of
 from oprack_graph.shapes import is_known, merged, read_as_call
-from oprack_graph.symbolic.calls import MAX_CONTENT, as_integers, can_hold_sizes, contents_after, follows_sizes
+from oprack_graph.symbolic.calls import MAX_CONTENT, as_integers, can_hold_sizes, contents_after, fits, follows_sizes
 from oprack_graph.symbolic.facts import Facts
 from oprack_graph.symbolic.polynomials import UNBOUNDED, bounds_of
 from oprack_graph.symbolic.proofs import Proof, prove
 from oprack_graph.symbolic.sizes import Size, free, free_atoms, key_of
-from oprack_graph.symbolic.structures import object_array, structure_key
+from oprack_graph.symbolic.structures import object_array, sizes_in, structure_key
 from oprack_graph.traits import has
 
 Proofs = dict[Hashable, Proof]  # A trace's cache: layers repeat their calls on the same sizes.
@@ -77,11 +78,27 @@ def proof_of(call: Call, inputs: Sequence[Tensor], proofs: Proofs) -> Proof:
     if all(is_known(shape_of(tensor)) for tensor in inputs) and (plan := call.specialise(inputs)) is not None:
         return Proof(plan.output_shapes, plan)
     values = [_static_value(tensor) if at in call.static_inputs else None for at, tensor in enumerate(inputs)]
-    key = call, structure_key(shapes), structure_key(values)
+    key = call, call.op.checker, structure_key(shapes), structure_key(values)
+    if None in shapes and not sizes_in((shapes, values)) and not any(shape and None in shape for shape in shapes):
+        return _unranked_proof(_Question(key, call, shapes, values))
     if key not in proofs or any(shape and None in shape for shape in shapes):
         shapes = [shape and tuple([free((0, math.inf)) if n is None else n for n in shape]) for shape in shapes]
         proofs[key] = prove(call, shapes, values)
     return proofs[key]
+
+
+@dataclass(frozen=True)
+class _Question:
+    key: Hashable
+    call: Call = field(compare=False)
+    shapes: Sequence[Any] = field(compare=False)
+    values: Sequence[Array | None] = field(compare=False)
+
+
+@lru_cache(maxsize=256)
+def _unranked_proof(question: _Question) -> Proof:
+    """Trying every rank takes milliseconds, and with no symbol in the question, the answer holds in every trace."""
+    return prove(question.call, question.shapes, question.values)
 
 
 def infer_flow(call: Call, inputs: Sequence[Tensor], outputs: Sequence[TracedTensor]) -> None:
@@ -138,6 +155,8 @@ def _follow_contents(proof: Proof, inputs: Sequence[Tensor], outputs: Sequence[T
     except Undecided:
         return
     for output, content in zip(outputs, results or ()):
+        if not fits(np.array([item for item in content.flat if type(item) is not Size], object), output.dtype):
+            continue
         if (value := as_integers(content, output.dtype)) is not None:
             output.known = adopt(value, output.dtype)
         elif output.dtype in INTEGERS:

@@ -23,7 +23,7 @@ from oprack_graph.lowering.values import Formula, computed, content_of, is_fixed
 from oprack_graph.passes.constant_folding import MAX_GROWTH, evaluate
 from oprack_graph.passes.cse import call_key, is_plain, tensor_key
 from oprack_graph.shapes import is_known, read_as_call
-from oprack_graph.symbolic.calls import contents_after, follows_sizes
+from oprack_graph.symbolic.calls import contents_after, fits, follows_sizes
 from oprack_graph.symbolic.facts import Guards
 from oprack_graph.symbolic.sizes import key_of
 from oprack_graph.traits import has, is_branch, is_control, may_touch_any_variable
@@ -149,7 +149,7 @@ class Specialiser:
                 contents = self._guards.without_pins(lambda: contents_after(plan, given))
             except Undecided:
                 contents = None
-            if contents is not None:
+            if contents is not None and all(map(fits, contents, plan.output_dtypes)):
                 return [*map(of_content, contents, plan.output_dtypes)]
         if is_measure:
             return self._fold_without_data(node)

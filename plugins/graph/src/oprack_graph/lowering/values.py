@@ -49,9 +49,7 @@ def of_content(content: Array, dtype: DType) -> Value:
     """Return the value that has these integers and sizes as its elements."""
     if (array := as_integers(content, dtype)) is not None:
         return constant(adopt(array, dtype))
-    if all(dtype.min <= item <= dtype.max for item in content.flat):
-        return Formula(dtype, content.shape, content)
-    return Formula(dtype, content.shape, None, Formula(dtype, content.shape, content).atom)  # It wraps.
+    return Formula(dtype, content.shape, content)
 
 
 def content_of(value: Value) -> Array | None:

@@ -97,8 +97,13 @@ def _in_shape(result: Any, shape: tuple[int, ...]) -> Array:
 
 
 def as_integers(content: Array, dtype: DType) -> Array | None:
-    """Return a content with no sizes in it as a plain array, wrapped as a kernel's result would be."""
+    """Return a content with no sizes in it as a plain array."""
     items = content.ravel().tolist()
     if any(type(item) is Size for item in items):
         return None
-    return np.array([int(item) % 2**64 for item in items], np.uint64).astype(dtype.numpy).reshape(content.shape)
+    return np.array(items, dtype.numpy).reshape(content.shape)
+
+
+def fits(content: Array, dtype: DType) -> bool:
+    """Say whether a type holds a content. If not, only the op's real kernel knows whether that wraps or is refused."""
+    return dtype.is_bool or all(dtype.min <= item <= dtype.max for item in content.flat)

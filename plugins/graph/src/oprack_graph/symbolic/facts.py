@@ -52,6 +52,8 @@ class Facts:
         return low, high
 
     def is_nonnegative(self, polynomial: Polynomial) -> bool:
+        if bounds_of(polynomial)[0] >= 0:  # Most questions need no more.
+            return True
         scale, core, shift = primitive(polynomial)
         # The question is whether `core >= limit`, or for a negative scale, the opposite.
         limit = -(shift // scale) if scale > 0 else shift // -scale + 1
