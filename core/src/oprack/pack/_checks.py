@@ -26,9 +26,11 @@ def require_rank(
 ) -> None:
     """Refuse an input unless it has this rank, or one within these bounds."""
     low, high = (at_least, at_most) if rank is None else (rank, rank)
-    if not low <= len(tensor.shape) <= high:
+    found = tensor.rank if isinstance(tensor, Spec) else len(tensor.shape)
+    if not low <= found <= high:
         wanted = str(low) if low == high else f"at least {low}" if high == 64 else f"{low} to {high}"
-        raise InvalidArgumentError(f"{name} must have rank {wanted}, but has shape {list(tensor.shape)}")
+        shape = "unknown" if isinstance(found, SymbolicSize) else list(tensor.shape)  # A proof would try every rank.
+        raise InvalidArgumentError(f"{name} must have rank {wanted}, but has shape {shape}")
 
 
 def require_same_shape(**tensors: Spec | Array) -> tuple[int, ...]:

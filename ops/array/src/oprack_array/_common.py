@@ -18,7 +18,7 @@ def zeros(shape: Ints, dtype: np.dtype[Any]) -> Array:
 def single(name: str, value: Array) -> int:
     """Return a number that old graphs may hold in a vector of one."""
     require(value.size == 1 and value.ndim <= 1, f"{name} must be a scalar, but has shape {list(value.shape)}")
-    return int(value.item())
+    return value.item()
 
 
 def per_axis(name: str, values: Array, tensor: Spec) -> list[int]:

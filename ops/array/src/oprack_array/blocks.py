@@ -92,7 +92,7 @@ def check_batch_to_space(input: Spec, crops: Array, block_shape: Array | None = 
     require(not rest, f"the size of the block {list(block)} does not divide the batch of {input.shape[0]}")
     sizes, inner = [size * step for size, step in zip(input.shape[1:], block)], input.shape[1 + len(block) :]
     cropped = [size - sum(pair) for size, pair in zip(sizes, margins("crops", crops, len(block)))]
-    require(min(cropped, default=0) >= 0, f"crops is {crops.tolist()}, which is more than the sizes {sizes}")
+    require(all(size >= 0 for size in cropped), f"crops is {crops.tolist()}, which is more than the sizes {sizes}")
     return Checked((batch, *cropped, *inner), block=block, whole=(batch, *sizes, *inner))
 
 

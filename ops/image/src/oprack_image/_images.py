@@ -18,8 +18,8 @@ def require_images(name: str, images: Spec) -> None:
 
 
 def require_sides(name: str, sides: Ints) -> None:
-    require(min(sides) > 0, f"{name} must be positive, not {list(sides)}")
-    require(max(sides) <= MAX_SIDE, f"{name} must be at most {MAX_SIDE}, not {list(sides)}")
+    require(all(side > 0 for side in sides), f"{name} must be positive, not {list(sides)}")
+    require(all(side <= MAX_SIDE for side in sides), f"{name} must be at most {MAX_SIDE}, not {list(sides)}")
 
 
 def sized(name: str, size: Array, batch: int, channels: int, dtype: DType) -> tuple[int, int, int, int]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from oprack import DType, Tensor, float32, float64, raw_ops
 from oprack.pack import FLOATS, Array, Checked, Ints, Op, Spec, cast, define, require, together
+from oprack.pack.runtime import SymbolicSize
 from oprack_image import _filters
 from oprack_image._images import PIXELS, require_images, sized
 from oprack_image._taps import Taps, interpolate, resample, resample_back
@@ -15,6 +16,8 @@ ALIGNMENT = "align_corners: bool = False, half_pixel_centers: bool = False"
 
 def _tables(method: _filters.Method, old: Ints, new: Ints, align_corners: bool, centers: bool) -> dict[str, Taps]:
     require(not (align_corners and centers), "align_corners and half_pixel_centers cannot both be true")
+    if any(isinstance(side, SymbolicSize) for side in (*old[1:3], *new[1:3])):
+        return {}  # Only kernels need the tables, and those get real sizes.
     return {name: method(old[i], new[i], align_corners, centers) for i, name in ((1, "rows"), (2, "columns"))}
 
 

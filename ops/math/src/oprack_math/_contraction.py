@@ -78,9 +78,9 @@ def parse(equation: str, shapes: Sequence[Ints]) -> Equation:
     names = _unused_labels(len(batch), equation)
     sizes |= dict(zip(names, batch)) | {UNIT: 1}
     spelled = [term.replace("...", names[len(names) - len(own) :]) for term, own in zip(terms, batches.values())]
-    inputs = tuple(_mark_units(term, shape) for term, shape in zip(spelled, shapes))
+    inputs = tuple(_mark_units(term, shape, sizes) for term, shape in zip(spelled, shapes))
     output = output.replace("...", names)
-    return Equation(inputs, _mark_units(output, [sizes[label] for label in output]), sizes)
+    return Equation(inputs, _mark_units(output, [sizes[label] for label in output], sizes), sizes)
 
 
 def _unused_labels(count: int, equation: str) -> str:
@@ -88,8 +88,10 @@ def _unused_labels(count: int, equation: str) -> str:
     return "".join([label for label in candidates if label not in equation and label.isprintable()][:count])
 
 
-def _mark_units(labels: str, shape: Ints) -> str:
-    return "".join(UNIT if size == 1 else label for label, size in zip(labels, shape))
+def _mark_units(labels: str, shape: Ints, sizes: dict[str, int]) -> str:
+    """A symbolic size keeps its label unless it is broadcast, which is right even if it turns out to be 1."""
+    units = [size != sizes[label] or (type(sizes[label]) is int and size == 1) for label, size in zip(labels, shape)]
+    return "".join(UNIT if is_unit else label for label, is_unit in zip(labels, units))
 
 
 def distinct(labels: str) -> str:

@@ -144,7 +144,7 @@ histogram = define(
 def check_histogram(value_range: Spec, nbins: Array) -> Ints:
     require(value_range.shape == (2,), f"value_range must have shape [2], not {list(value_range.shape)}")
     require(scalar("nbins", nbins) > 0, f"nbins must be positive, not {nbins}")
-    return (int(nbins),)
+    return (nbins.item(),)
 
 
 @histogram.kernel

@@ -55,6 +55,7 @@ def _like(call: Call, op: Op, **inputs: Any) -> Any:
 
 
 def check_forward(input: Spec, filter: Spec, call: Call, describe: Describe) -> Checked:
+    require_rank("filter", filter, at_least=3, at_most=5)
     layout = describe(input.shape, filter.shape, call)
     is_refused = filter.size == 0 and call.op is not depthwise
     require(not is_refused, f"filter cannot be empty, but has shape {list(filter.shape)}")

@@ -7,8 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from oprack import DType, Tensor, float64, int16, int32, int64, raw_ops
-from oprack.pack import INDICES, REALS, Array, Checked, Ints, Spec, define, require, require_rank, scalar, together
+from oprack import DType, Tensor, convert_to_tensor, float64, int16, int32, int64, raw_ops
+from oprack.pack import (
+    INDICES,
+    REALS,
+    Array,
+    Checked,
+    Ints,
+    Spec,
+    define,
+    larger,
+    require,
+    require_rank,
+    scalar,
+    smaller,
+    together,
+)
 from oprack_nn._windows import require_shape
 
 top_k = define(
@@ -63,9 +77,10 @@ def columns_of_largest(rows: Array, k: int) -> Array:
 @top_k.gradient("input", fill=False)
 def top_k_gradient(grads: tuple[Tensor, None], indices: Tensor, input_shape: Ints) -> Any:
     *rows, size = input_shape
-    starts = (np.arange(math.prod(rows) if size else 0) * size).reshape(*rows, 1 if size else 0)
+    count, width = convert_to_tensor(math.prod(input_shape), int64), convert_to_tensor(larger(size, 1), int64)
+    starts = raw_ops.Reshape(tensor=raw_ops.Range(start=0, limit=count, delta=width), shape=[*rows, smaller(size, 1)])
     at = raw_ops.Cast(x=indices, DstT=int64) + starts
-    flat = raw_ops.UnsortedSegmentSum(data=grads[0], segment_ids=at, num_segments=np.int64(math.prod(input_shape)))
+    flat = raw_ops.UnsortedSegmentSum(data=grads[0], segment_ids=at, num_segments=count)
     return raw_ops.Reshape(tensor=flat, shape=input_shape)
 
 

@@ -221,7 +221,7 @@ def check_concat(indices: list[Spec], values: list[Spec], shapes: list[Spec], co
     counts, ranks = zip(
         *(check_sparse(*parts, f"input {at}'s ") for at, parts in enumerate(zip(indices, values, shapes)))
     )
-    require(len(set(ranks)) == 1, f"shapes must all have one rank, not {list(ranks)}")
+    require(ranks.count(ranks[0]) == len(ranks), f"shapes must all have one rank, not {list(ranks)}")
     axis = normalize_axis(concat_dim, ranks[0], "concat_dim")
     return Checked((sum(counts), ranks[0]), (sum(counts),), (ranks[0],), axis=axis)
 

@@ -39,21 +39,23 @@ def view_of(value: Value) -> View:
     else:
         part = value.index if node.op == "Unpack" else slice(*node.attrs["edges"][value.index : value.index + 2])
         index = (*[slice(None)] * node.attrs["axis"], part)
-    view = sliced(view_of(source), source.shape, index)
-    return view if min(view.strides, default=0) >= 0 else plain_view(value)
+    if any(isinstance(item, slice) and (item.step or 1) < 0 for item in index):
+        return plain_view(value)
+    return sliced(view_of(source), source.shape, index, value.shape)
 
 
-def sliced(view: View, shape: Ints, index: tuple[Any, ...]) -> View:
-    """Index a view as NumPy does."""
+def sliced(view: View, shape: Ints, index: tuple[Any, ...], result: Ints) -> View:
+    """Index a view as NumPy does, with steps that are positive. `result` is the shape that this gives."""
     items: list[Any] = [*index] if ... in index else [*index, ...]
     at = items.index(...)
     items[at : at + 1] = [slice(None)] * (len(shape) - sum(item not in (None, ...) for item in items))
     start, axes = view.start, zip(shape, view.strides)
-    strides = []
+    strides: list[int] = []
     for item in items:
         size, stride = (1, 0) if item is None else next(axes)
-        chosen = range(size)[slice(None) if item is None else item]
-        start += stride * (chosen.start if isinstance(chosen, range) else chosen)
-        if isinstance(chosen, range):
-            strides.append(stride * chosen.step if len(chosen) > 1 else 0)
+        is_axis = item is None or isinstance(item, slice)
+        first = (item and item.start) or 0 if is_axis else item
+        start += stride * (max(first + size, 0) if first < 0 else first)
+        if is_axis:
+            strides.append(stride * (item.step or 1) if result[len(strides)] > 1 else 0)
     return View(view.source, start, tuple(strides))

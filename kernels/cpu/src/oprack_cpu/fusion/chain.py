@@ -48,7 +48,8 @@ def check_chain(inputs: list[Spec], ops: list[str], operands: Ints, views: Ints,
     require(all(0 <= k < at for at, step in enumerate(steps) for k in step), "operands must name earlier ops")
     require(ops.count(READ) == len(inputs), f"ops must read each of the {len(inputs)} inputs")
     require(len(views) == len(inputs) * (len(sizes) + 1), "views must have a start and strides for each input")
-    require(min((*sizes, 1)) > 0 and min(views) >= 0, "sizes must be positive, and views cannot be negative")
+    require(all(size > 0 for size in sizes), "sizes must be positive")
+    require(all(number >= 0 for number in views), "views cannot be negative")
     for spec, (start, *strides) in zip(inputs, split_views(views, len(sizes))):
         last = start + sum(stride * max(size - 1, 1) for stride, size in zip(strides, sizes))
         require(last < spec.size, f"views reach element {last} of an input of shape {list(spec.shape)}")

@@ -77,7 +77,7 @@ class Program:
         self.ops: list[str] = []
         self.operands: list[int] = []
         self.views: list[View] = []
-        self.steps: dict[View, int] = {}
+        self.steps: list[tuple[View, int]] = []  # Not a dict: to hash a symbolic size would fix its value.
 
     def step(self, op: str, *operands: int) -> int:
         self.ops.append(op)
@@ -85,13 +85,16 @@ class Program:
         return len(self.ops) - 1
 
     def read(self, view: View) -> int:
-        if view not in self.steps:
-            if view.source.node in self.members and view == plain_view(view.source):
-                self.steps[view] = self.compute(view.source.node)
-            else:
-                self.views.append(view)
-                self.steps[view] = self.step(READ)
-        return self.steps[view]
+        for other, step in self.steps:
+            if other == view:
+                return step
+        if view.source.node in self.members and view == plain_view(view.source):
+            step = self.compute(view.source.node)
+        else:
+            self.views.append(view)
+            step = self.step(READ)
+        self.steps.append((view, step))
+        return step
 
     def compute(self, node: Node) -> int:
         inputs = list(map(self.read, views_read_by(node)))

@@ -20,7 +20,7 @@ def per_column(value: Value, node: Node, columns: int, graph: Graph) -> Value | 
     """Return a number for each column of a layer, if the node's operand broadcasts as those would."""
     size, shape = math.prod(value.shape), node.outputs[0].shape
     varying = next((value.shape[axis:] for axis, n in enumerate(value.shape) if n != 1), ())
-    if varying != shape[len(shape) - len(varying) :] or columns % size:
+    if size > columns or varying != shape[len(shape) - len(varying) :] or columns % size:
         return None
     if size == columns:
         return reshape(graph, value, [columns])

@@ -73,8 +73,8 @@ def deviation(value: Value, op: str, graph: Graph) -> tuple[Value, float] | None
 
 def normalised(factors: list[Value], graph: Graph) -> tuple[Value, float, list[Value]] | None:
     """Return x, epsilon and the other factors, if some of these make (x - mean) / sqrt(variance + epsilon)."""
-    for factor in factors:
-        others = [other for other in factors if other is not factor]
+    for at, factor in enumerate(factors):
+        others = factors[:at] + factors[at + 1 :]  # By position, since a factor may be there twice.
         if quotient := made_by(factor, "RealDiv"):
             if (found := deviation(quotient.inputs[1], "Sqrt", graph)) and centred(quotient.inputs[0]) is found[0]:
                 return *found, others

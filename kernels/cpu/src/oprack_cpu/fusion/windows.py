@@ -35,7 +35,7 @@ def pad_in_pooling(node: Node, graph: Graph) -> Value | None:
     images, pads = found
     layer = made_by(images, "_ConvLayer")
     is_rectified = made_by(images, "Relu", "Relu6") or (layer and layer.attrs["low"] >= 0)
-    if not is_rectified or max(pads) >= min(node.attrs["window"]):
+    if not is_rectified or any(pad >= min(node.attrs["window"]) for pad in pads):
         return None
     window = {name: node.attrs[name] for name in ("ksize", "strides")}
     return graph.add("MaxPool", images, **window, padding="EXPLICIT", explicit_paddings=[0, 0, *pads, 0, 0])

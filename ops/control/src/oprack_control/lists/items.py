@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from oprack import DType, Tensor, errors, raw_ops, variant
+from oprack import DType, Tensor, convert_to_tensor, errors, int32, raw_ops, variant
 from oprack.pack import ANY, INDICES, Array, Checked, Ints, Spec, box, define, require, require_rank, scalar
 from oprack_control.elements import Partial, merge
 from oprack_control.lists.slots import Slots
@@ -27,8 +27,8 @@ def index_in(items: TensorList, index: Array, can_grow: bool = False) -> int:
     return at
 
 
-def shape_tensor(shape: Ints) -> Array:
-    return np.array(shape, np.int32)
+def shape_tensor(shape: Ints) -> Tensor:
+    return convert_to_tensor(shape, int32)
 
 
 empty = define(

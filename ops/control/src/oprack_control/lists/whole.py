@@ -20,6 +20,7 @@ from oprack.pack import (
     scalar,
     together,
 )
+from oprack.pack.runtime import SymbolicSize
 from oprack_control import elements
 from oprack_control.elements import MAX_ELEMENTS, Partial, merge
 from oprack_control.lists.items import resized_like, shape_tensor
@@ -61,7 +62,7 @@ def from_tensor_gradient(grad: Tensor, tensor_shape: Ints, element_dtype: DType)
         input_handle=grad,
         element_shape=shape_tensor(tensor_shape[1:]),
         element_dtype=element_dtype,
-        num_elements=tensor_shape[0],
+        num_elements=-1 if isinstance(tensor_shape[0], SymbolicSize) else tensor_shape[0],
     )
 
 

@@ -103,7 +103,10 @@ def check_range(starts: Spec, limits: Spec, deltas: Spec) -> Checked:
     for name, vector in (("starts", starts), ("limits", limits), ("deltas", deltas)):
         require_rank(name, vector, at_most=1)
     sizes = [vector.size for vector in (starts, limits, deltas) if vector.rank] or [1]
-    require(len(set(sizes)) == 1, f"the vectors among starts, limits and deltas must have one length, not {sizes}")
+    require(
+        sizes.count(sizes[0]) == len(sizes),
+        f"the vectors among starts, limits and deltas must have one length, not {sizes}",
+    )
     return Checked((sizes[0] + 1,), (None,), rows=sizes[0])
 
 

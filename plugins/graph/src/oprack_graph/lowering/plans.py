@@ -142,9 +142,12 @@ class Checker:
         if not all(size >= 0 for shape in plan.output_shapes for size in shape or () if size is not None):
             raise Undecided
         found = {name: structure_key(substituted(value, hint)) for name, value in plan.derived.items()}
-        if found.keys() != example.derived.keys():
-            raise Undecided
-        unsure = frozenset(name for name, value in example.derived.items() if structure_key(value) != found[name])
+        unsure = frozenset(
+            name for name, value in example.derived.items() if structure_key(value) != found.get(name, found)
+        )
+        plan.derived = {
+            name: value if name in unsure else plan.derived[name] for name, value in example.derived.items()
+        }
         return Checked(plan, plan.output_shapes, example, planner, unsure, False)
 
     def _symbolic(self, call: Call, inputs: Sequence[Value]) -> Plan | None:

@@ -129,6 +129,14 @@ class Path(Facts):
         self._made.append((self._given[position] if position < len(self._given) else 0, count))
         return self._made[-1][0]
 
+    def choice_of(self, atom: Polynomial) -> int:
+        """Choose among all the values of one bounded atom, of which there may be many."""
+        low, high = map(int, self.bounds(atom))
+        fact = self._fact(atom)
+        values = [value for value in range(low, high + 1) if value not in fact.excluded] or [low]
+        fact.low = fact.high = value = values[self.pick(len(values))]
+        return value
+
     def following(self) -> Path | None:
         """Return the next way to try, or None if this was the last."""
         made = list(self._made)

@@ -47,15 +47,15 @@ class _Unranked(Spec):
 
     @cached
     def rank(self) -> int:  # type: ignore[override]
-        return self._path.pick(MAX_RANK + 1)
+        return free((0, MAX_RANK))  # type: ignore[return-value]
 
     @cached
     def shape(self) -> tuple[Any, ...]:  # type: ignore[override]
-        return tuple([free(NONNEGATIVE) for _ in range(self.rank)])
+        return tuple([free(NONNEGATIVE) for _ in range(self._path.choice_of(polynomial_of(self.rank)))])
 
     @cached
     def size(self) -> Any:  # type: ignore[override]
-        return math.prod(self.shape) if "rank" in vars(self) else free(NONNEGATIVE)
+        return math.prod(self.shape) if "shape" in vars(self) else free(NONNEGATIVE)
 
 
 def prove(call: Call, shapes: Sequence[Sizes], values: Sequence[Array | None]) -> Proof:
