@@ -56,7 +56,7 @@ HANDED_OUT = {
     "<C kernel>": "oprack._native.kernel:NativeKernel",
     "<C plan>": "oprack._native.kernel:NativePlan",
     "<function>": "oprack_graph.frontend.function:Function",
-    "<concrete function>": "oprack_graph.frontend.function:ConcreteFunction",
+    "<concrete function>": "oprack_graph.frontend.concrete:ConcreteFunction",
     "<rewrite graph>": "oprack_graph.lowering.rewrite:Draft",
     "<frozen graph>": "oprack_savedmodel.models.graph:LoadedGraph",
     "<v1 model>": "oprack_savedmodel.models.session:SessionModel",

@@ -58,11 +58,23 @@ jpeg_shape = define(
 )
 
 
-@together(png, bmp, gif, webp, any_image).check
+@together(bmp, webp, any_image).check
 def check_decoding(contents: Spec, channels: int = 3) -> Checked:
     require_rank("contents", contents, 0)
     require(channels in (0, 1, 3, 4), f"channels must be 0, 1, 3 or 4, not {channels}")
     return Checked(None)  # Even the rank depends on the kind of file.
+
+
+@png.check
+def check_still(contents: Spec, channels: int) -> Checked:
+    check_decoding(contents, channels)
+    return Checked((None, None, channels or None))
+
+
+@gif.check
+def check_gif(contents: Spec) -> Checked:
+    check_decoding(contents)
+    return Checked((None, None, None, 3))
 
 
 @together(jpeg, cropped_jpeg).check
@@ -82,7 +94,7 @@ def check_jpeg(
     methods = ("", "INTEGER_FAST", "INTEGER_ACCURATE")
     require(dct_method in methods, f"dct_method must be one of {methods}, not {dct_method!r}")
     options = _jpeg.Options(ratio, fancy_upscaling, dct_method == "INTEGER_ACCURATE", try_recover_truncated)
-    return Checked(None, options=options)
+    return Checked((None, None, channels or None), options=options)
 
 
 @jpeg_shape.check

@@ -9,9 +9,11 @@ from oprack import Tensor, resource
 from oprack.pack import Array, Trait
 from oprack.pack.runtime import array_of
 from oprack_graph.ir import GraphFunction, Node, Value
+from oprack_graph.lowering.kernels import settle_kernel
+from oprack_graph.lowering.plans import Planned
 from oprack_graph.lowering.program import Program, lifetimes
 from oprack_graph.lowering.rewrite import Rewriter
-from oprack_graph.lowering.schedule import Step, schedule
+from oprack_graph.lowering.schedule import Step, is_view, prepared, schedule
 from oprack_graph.lowering.specialise import Folded, SeenVariable, Shared, Specialiser
 from oprack_graph.symbolic.facts import Guards, current
 from oprack_graph.traits import has, is_control
@@ -50,6 +52,9 @@ def lower(
         last_uses = function._last_uses
         kept = [value for value in made if last_uses[value] >= stop]
         nodes, results = Rewriter(specialiser, [made[value] for value in kept], outside.is_symbolic).run()
+        for node in nodes:
+            if isinstance(node, Planned) and node.checked and not is_view(node) and (plan := prepared(node)):
+                settle_kernel(node, plan, guards)
         steps: list[Step] = []
         for step in schedule(nodes, allow_runs=not is_observed):
             steps += [[node] for node in step] if is_timed and isinstance(step, list) else [step]

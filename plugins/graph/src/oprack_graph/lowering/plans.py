@@ -72,6 +72,7 @@ class Planned(Node):
     def __init__(self, name: str, plan: Plan, inputs: Sequence[Value], checked: Checked | None = None) -> None:
         super().__init__(name, plan, inputs)
         self.plan, self.checked = plan, checked
+        self.arguments: Sequence[Any] | None = None  # Its NumPy kernel's, with symbolic sizes, if those are known.
         for value, shape in zip(self.outputs, checked.shapes if checked else plan.output_shapes):
             value.shape = None if shape is None or any(size is None for size in shape) else shape
 

@@ -168,8 +168,7 @@ class Specialiser:
             if value.shape is None:
                 is_small = all(not is_symbolic(x.shape or ()) and math.prod(x.shape or ()) <= 64 for x in node.inputs)
             else:
-                may_be_kept = len(value.shape) <= 1 or not is_symbolic(value.shape)
-                is_small = may_be_kept and math.prod(value.shape) * value.dtype.size <= MAX_GROWTH
+                is_small = not is_symbolic(value.shape) and math.prod(value.shape) * value.dtype.size <= MAX_GROWTH
             if not is_small:
                 return None
         try:

@@ -129,7 +129,9 @@ class Size(Polynomic):
         return current.get().value(self.polynomial)
 
     def __hash__(self) -> int:
-        return hash(self.__index__())  # It has to meet an equal integer in a set.
+        # It would have to meet an equal integer in a set, and could stay behind in a cache that real calls use.
+        current.get().gave_up = True
+        raise Undecided
 
     def __format__(self, format_spec: str) -> str:
         return "None"  # Checks write their messages before they know that they fail.

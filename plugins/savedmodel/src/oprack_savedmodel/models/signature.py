@@ -49,6 +49,10 @@ class Signature(Trackable):
         function, dtypes = self._translate(), [spec.dtype for spec in self.inputs]
         if [value.dtype for value in function.inputs] != dtypes or len(function.outputs) < len(self.outputs):
             raise errors.DataLossError(f"the model is corrupt: {self._describe()} does not fit its graph")
+        for value, spec in zip(
+            function.inputs, self.inputs
+        ):  # So that the first call compiles for the sizes left open.
+            value.shape = None if spec.shape.rank is None else tuple(spec.shape)
         return function
 
     @property

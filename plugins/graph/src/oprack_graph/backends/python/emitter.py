@@ -42,6 +42,7 @@ from oprack_graph.lowering.schedule import Step, items_of, owner_of, prepared
 from oprack_graph.lowering.values import Formula
 from oprack_graph.symbolic.polynomials import Atom
 from oprack_graph.symbolic.sizes import Dim, Size, hint, key_of
+from oprack_graph.symbolic.structures import sizes_in, structure_key
 
 
 class Host(Protocol):
@@ -218,13 +219,17 @@ class _Emitter:
     def _write_kernel(self, node: Planned, function: Callable[..., Any], template: Sequence[Any]) -> None:
         """Call a NumPy kernel directly, and hold its results to the types and shapes that were planned."""
         code, bound = self.code, ""
-        if node.checked is not None:
+        if node.arguments is not None:
+            template = node.arguments
+        elif node.checked is not None:
             planner = (
                 Planner(node.plan.general(), node.inputs, True) if _may_use_constants(node) else node.checked.planner
             )
             bound = self._bound(support.KernelArguments.like(template), self.binder.atom(planner, *planner.arguments))
 
         def argument(position: int, item: Any) -> str:
+            if sizes := sizes_in(item):
+                return self._bound(support.Substitution(structure_key(item), item), *sizes)
             if type(item) is not Slot:
                 return f"{bound}[{position}]" if bound else code.name(item)
             if isinstance(item.where, slice):

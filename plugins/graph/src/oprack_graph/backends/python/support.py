@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import numpy as np
@@ -15,6 +15,7 @@ from oprack.pack.runtime import Call, DeclinedError, Plan, Slot, adopt, array_of
 from oprack_graph.backends.python.source import FIRST_LINE
 from oprack_graph.failures import blame
 from oprack_graph.lowering.memory import lay_out
+from oprack_graph.symbolic.structures import substituted
 
 Held = Array | Tensor  # What a program holds a value as. Only strings are ever tensors, which keeps them packed.
 
@@ -42,6 +43,18 @@ class Allocator:
 
     def __call__(self, *shape: int) -> Callable[[], Array]:
         return runtime.NativeSteps.allocator(spec_of(self.dtype, shape))
+
+
+@dataclass(frozen=True)
+class Substitution:
+    """Gives a structure with integers in place of its sizes, in their order."""
+
+    key: Hashable
+    structure: Any = field(compare=False)
+
+    def __call__(self, *sizes: int) -> Any:
+        remaining = iter(sizes)
+        return substituted(self.structure, lambda _: next(remaining))
 
 
 @dataclass(eq=False)
