@@ -140,3 +140,24 @@ def test_an_imported_graph_is_written_and_looked_into(tmp_path, models, as_text)
     assert isinstance(x, tf.Operation) and x.get_attr("dtype") is tf.float32
     with tf.compat.v1.Session(graph=graph):
         assert graph.get_tensor_by_name("nested_cond:0").eval({"x:0": 3.0, "n:0": 1}) == 6
+
+
+def test_a_saver_passes_over_a_variable_of_an_unknown_type(copy_of):
+    file = copy_of("session") / "saved_model.pb"
+    model = MESSAGES["SavedModel"].FromString(file.read_bytes())
+    for graph in model.meta_graphs:
+        nodes, saver = graph.graph_def.node, graph.saver_def
+        nodes.add(name="odd", op="VariableV2").attr["dtype"].type = 77
+        nodes.add(name="odd/assign", op="Assign", input=["odd", saver.filename_tensor_name])
+        next(node for node in nodes if node.name == saver.restore_op_name).input.append("^odd/assign")
+    file.write_bytes(model.SerializeToString())
+    loaded = tf.saved_model.load(file.parent, "serve")
+    assert loaded.signatures["sum"](n=3)["total"] == 3
+    with pytest.raises(errors.UnimplementedError, match="'odd'"):
+        loaded.run("odd:0")
+
+
+@pytest.mark.parametrize("name", ["tables", "names", "gradients"])
+def test_samples_of_what_oprack_saved_still_load(tmp_path, name):
+    """Never write them again."""
+    SHARED[name](tf, tmp_path)[2](tf, tf.saved_model.load(Path(__file__).with_name("samples") / name))

@@ -3,15 +3,16 @@
 from typing import TYPE_CHECKING, Any
 
 from oprack_graph.backends.replay import replay
+from oprack_graph.custom_gradients import GradientMarker
 from oprack_graph.failures import blame
 from oprack_graph.ir import constant
-from oprack_graph.traits import DEFERRED
+from oprack_graph.traits import DEFERRED, is_control
 
 if TYPE_CHECKING:
     from oprack_graph.frontend.concrete import ConcreteFunction
     from oprack_graph.frontend.function import Function
 
-__all__ = ["DEFERRED", "ConcreteFunction", "Function", "blame", "constant", "replay"]
+__all__ = ["DEFERRED", "ConcreteFunction", "Function", "GradientMarker", "blame", "constant", "is_control", "replay"]
 
 
 def __getattr__(name: str) -> Any:

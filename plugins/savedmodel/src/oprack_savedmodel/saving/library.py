@@ -11,7 +11,7 @@ import oprack
 from oprack import DType, Tensor, errors
 from oprack.pack import Trait
 from oprack.pack.runtime import Call, VariableState, array_of
-from oprack_graph.api import DEFERRED
+from oprack_graph.api import DEFERRED, GradientMarker, is_control
 from oprack_graph.ir import GraphFunction, Node, Value
 from oprack_savedmodel.formats.schema import MESSAGES, Message
 from oprack_savedmodel.formats.values import stored_name
@@ -23,6 +23,7 @@ from oprack_savedmodel.translation.access import Confined
 from oprack_savedmodel.translation.body import GRADIENT_ATTR
 
 Held = dict[int, Tensor]  # Handles and the paths of assets, by `key_of`.
+Variables = Sequence[VariableState | None]  # For each input of a function, the variable that its caller passes.
 
 # TensorFlow's gradient of a loop takes its first two variables for the count of turns and the limit on that.
 _COUNTERS = (0, -1)
@@ -85,12 +86,12 @@ class LibraryWriter:
             key: tensor for function in map(_graph, node.functions()) for key, tensor in self.held_by(function).items()
         }
 
-    def write(self, function: GraphFunction, held: Held, role: str = "") -> str:
+    def write(self, function: GraphFunction, held: Held, role: str = "", given: Variables = ()) -> str:
         """Add a function that also takes `held`, and return its name. `role` is "cond" or "body" for a loop's."""
-        key = (function, *held, role)
+        key = (function, *held, role, *given)
         if key not in self._names:
             name = self._names[key] = f"{identifier(function.name)}_{len(self._names)}_{self._suffix}"
-            self._library.function.append(_FunctionWriter(self, name, function, held, role).finish())
+            self._library.function.append(_FunctionWriter(self, name, function, held, role, given).finish())
         return self._names[key]
 
     def register(self, trace: Graphed, owner: str, captures: Sequence[str]) -> str:
@@ -119,14 +120,17 @@ class LibraryWriter:
 
 
 class _FunctionWriter:
-    def __init__(self, library: LibraryWriter, name: str, function: GraphFunction, held: Held, role: str) -> None:
+    def __init__(
+        self, library: LibraryWriter, name: str, function: GraphFunction, held: Held, role: str, given: Variables
+    ) -> None:
         self._library = library
         self._function = function
         self._role = role
         self._message = MESSAGES["FunctionDef"](signature={"name": name, "is_stateful": function.is_stateful})
         self._counters = [self._argument(oprack.int32) for _ in _COUNTERS if role]
-        self._tensors = {value: self._argument(value.dtype) for value in function.inputs}
-        self._held = {key: (self._held_argument(tensor), tensor.dtype) for key, tensor in held.items()}
+        self._variables = dict(zip(function.inputs, given))
+        self._tensors = {value: self._argument(value.dtype, self._variables.get(value)) for value in function.inputs}
+        self._held = {key: (self._argument(x.dtype, _variable_in(x)), x.dtype) for key, x in held.items()}
 
     def finish(self) -> Message:
         message, previous = self._message, list[str]()
@@ -144,20 +148,17 @@ class _FunctionWriter:
             results = [(f"{step}:z:0", oprack.int32), (limit, oprack.int32), *results, *self._held.values()]
         for at, (tensor, dtype) in enumerate(results):
             message.signature.output_arg.add(name=f"result_{at}", type=dtype.as_datatype_enum)
-            message.ret[f"result_{at}"] = f"{self._add('Result', 'Identity', [tensor], dtype)}:output:0"
+            if dtype is not oprack.resource:  # An Identity would hide a variable's type from TensorFlow's gradients.
+                tensor = f"{self._add('Result', 'Identity', [tensor], dtype)}:output:0"
+            message.ret[f"result_{at}"] = tensor
         return message
 
-    def _argument(self, dtype: DType) -> str:
+    def _argument(self, dtype: DType, variable: VariableState | None = None) -> str:
         arguments = self._message.signature.input_arg
-        return str(arguments.add(name=f"arg_{len(arguments)}", type=dtype.as_datatype_enum).name)
-
-    def _held_argument(self, tensor: Tensor) -> str:
-        """To differentiate a loop or a branch, TensorFlow needs the type and shape of the variables that it gets."""
-        name = self._argument(tensor.dtype)
-        if isinstance(state := array_of(tensor).item(), VariableState):
-            described = {"dtype": state.dtype.as_datatype_enum, "shape": shape_fields(state.declared_shape)}
-            self._message.signature.input_arg[-1].handle_data.add(**described)
-        return name
+        argument = arguments.add(name=f"arg_{len(arguments)}", type=dtype.as_datatype_enum)
+        if variable:  # TensorFlow needs this to make zeros for its gradient.
+            argument.handle_data.add(dtype=variable.dtype.as_datatype_enum, shape=shape_fields(variable.declared_shape))
+        return str(argument.name)
 
     def _name(self, stem: str) -> str:
         return f"{stem}/{len(self._message.node_def)}"
@@ -196,7 +197,7 @@ class _FunctionWriter:
         is_loop = Trait.LOOP in call.op.traits
         self._pass_functions(node, inputs, values, is_loop)
         attrs = _attrs(call, values)
-        if Trait.IDENTITY in call.op.traits and type(call) is not Call:
+        if isinstance(call, GradientMarker):
             attrs |= self._gradient(node)
         name, arguments = self._name(identifier(node.name)), [tensor for group in inputs.values() for tensor in group]
         self._message.node_def.append(node_def(name, node.op, arguments + controls, **attrs))
@@ -219,7 +220,8 @@ class _FunctionWriter:
             functions = {a.name: [*map(_graph, values[a.name] if a.is_list else [values[a.name]])] for a in attrs}
             held = {k: x for group in functions.values() for f in group for k, x in self._library.held_by(f).items()}
             for attr in attrs:
-                names = [self._library.write(f, held, attr.name if is_loop else "") for f in functions[attr.name]]
+                role = attr.name if is_loop else ""
+                names = [self._library.write(f, held, role, self._given(node, f)) for f in functions[attr.name]]
                 values[attr.name] = names if attr.is_list else names[0]
             if held and argument is None:
                 raise errors.UnimplementedError(f"{node.op} cannot hand its function a variable, so it cannot be saved")
@@ -231,12 +233,23 @@ class _FunctionWriter:
         if is_loop:
             values.pop("output_shapes", None)
 
+    def _given(self, node: Node, function: GraphFunction) -> Variables:
+        if not is_control(node.call):
+            return ()
+        passed = node.inputs[len(node.inputs) - len(function.inputs) :]
+        return [self._variables.get(value) or _variable_in(value.constant) for value in passed]
+
     def _gradient(self, node: Node) -> dict[str, Any]:
         if not self._library.options.experimental_custom_gradients or not (gradient := gradient_of(node)):
             return {}
         captures = [f"{self._add('Capture', 'Identity', [self._tensor(v)], v.dtype)}:0" for v in gradient.captures]
         op_type = self._library.register(gradient.trace, self._message.signature.name, captures)
         return {GRADIENT_ATTR: attr_fields("string", op_type)}
+
+
+def _variable_in(tensor: Tensor | None) -> VariableState | None:
+    held = array_of(tensor).item() if tensor is not None and tensor.dtype is oprack.resource else None
+    return held if isinstance(held, VariableState) else None
 
 
 def _graph(function: GraphFunction | Confined) -> GraphFunction:

@@ -10,24 +10,20 @@ from typing import Any
 import oprack
 from oprack import Tensor, raw_ops
 from oprack.pack import VALUES
-from oprack.pack.runtime import Backward, Call, find_op, unobserved
+from oprack.pack.runtime import Backward, unobserved
+from oprack_graph.api import GradientMarker
 from oprack_graph.ir import Value
 from oprack_savedmodel.translation.body import SavedGradient
 from oprack_savedmodel.translation.context import Context
 from oprack_savedmodel.translation.step import Step
 
 
-class _Marked(Call):
+class _Marked(GradientMarker):
     """An IdentityN whose gradient is `rule(inputs, grads)`."""
 
-    is_self_contained = True
-
     def __init__(self, inputs: Sequence[Value], rule: Callable[..., Sequence[Any]]) -> None:
-        super().__init__(find_op("IdentityN"), {"T": tuple(value.dtype for value in inputs)})
+        super().__init__(inputs)
         self._rule = rule
-
-    def execute(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        return Call(self.op, self.attrs).execute(inputs)
 
     def backward(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], wanted: tuple[bool, ...]) -> Backward:
         return lambda grads, needed: self._rule(inputs, grads)

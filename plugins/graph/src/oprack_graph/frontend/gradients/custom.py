@@ -6,27 +6,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from oprack import Tensor, errors, raw_ops
-from oprack.pack.runtime import Backward, Call, find_op
+from oprack.pack.runtime import Backward, Call
+from oprack_graph.custom_gradients import GradientMarker
 from oprack_graph.frontend.gradients.forms import join, split
 from oprack_graph.frontend.tensor import Trace
 from oprack_graph.ir import GraphFunction, Node, Value
 
 
-class TracedGradient(Call):
+class TracedGradient(GradientMarker):
     """An IdentityN whose last inputs are there for its gradient: a graph of the upstream gradients and of those."""
-
-    is_self_contained = True  # Its gradient needs nothing but its inputs, so a trace keeps the call as it is.
 
     def __init__(
         self, inputs: Sequence[Value], gradient: GraphFunction | Exception, form: Any, reached: Sequence[int]
     ) -> None:
-        super().__init__(find_op("IdentityN"), {"T": tuple(value.dtype for value in inputs)})
+        super().__init__(inputs)
         self._gradient = gradient  # Or why it could not be traced, which matters only if it is needed.
         self._form = form
         self._reached = reached  # The outputs whose gradients it takes.
-
-    def execute(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        return Call(self.op, self.attrs).execute(inputs)
 
     def backward(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], wanted: tuple[bool, ...]) -> Backward:
         def backward(grads: Sequence[Any], needed: tuple[bool, ...]) -> Sequence[Any]:
@@ -44,7 +40,7 @@ class TracedGradient(Call):
 
 
 def has_python_gradient(call: Call) -> bool:
-    return call.op.name == "IdentityN" and type(call) is not Call and not hasattr(call, "is_self_contained")
+    return call.op.name == "IdentityN" and type(call) is not Call and not isinstance(call, GradientMarker)
 
 
 def attach_gradients(tracer: Trace, calls: Sequence[tuple[Node, Call, Sequence[Tensor], Sequence[Tensor]]]) -> None:
