@@ -164,7 +164,7 @@ def _flatten(inputs: list[Any]) -> list[Tensor]:
 
 
 def _detached(tensor: Tensor, borrowed: Sequence[Array]) -> Tensor:
-    if tensor._data is not None:
+    if type(tensor) is Tensor and tensor._data is not None:
         for array in borrowed:
             if np.may_share_memory(tensor._data, array):
                 return _copy(tensor)
