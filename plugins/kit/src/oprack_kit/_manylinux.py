@@ -12,6 +12,7 @@ import sys
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 MACHINES = ("x86_64", "aarch64")
 _OLDEST_GLIBCS = (5, 12, 17)
@@ -68,7 +69,7 @@ def _unbound_symbols(library: bytes) -> list[str]:
     """The linker leaves what the old glibc lacks without a version, and auditwheel looks only at versions."""
     from elftools.elf.elffile import ELFFile
 
-    elf = ELFFile(io.BytesIO(library))
+    elf: Any = ELFFile(io.BytesIO(library))
     symbols, versions = elf.get_section_by_name(".dynsym"), elf.get_section_by_name(".gnu.version")
     return [
         symbol.name

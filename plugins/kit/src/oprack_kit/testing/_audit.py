@@ -30,7 +30,8 @@ class Watched:
         self.state: Fenced | None = None
         self._scratch: dict[int, Fenced] = {}
         self._shared: dict[str, Array] = {}  # What tasks must not both write, while that is being watched.
-        self._is_backwards, self._worker = False, None
+        self._is_backwards = False
+        self._worker: int | None = None  # That of the running task.
         self.has_tasks = False
         self.contested = ""  # What two tasks of one loop both changed.
         self._run: Any = trial.runner.native.kernel.audited(trial.plan, self)

@@ -60,7 +60,9 @@ class Gradients:
         return _pull_back(self.forward, point_and_weights[:count], point_and_weights[count:], self.names)
 
     def require_traceable(self) -> None:
-        self.backward([*map(Opaque, (*self.point, *self.weights))])
+        """An op that runs functions is exempt, since control flow has another gradient in a graph."""
+        if not any(attr.kind == "func" for attr in self.trial.plan.op.signature.attrs):
+            self.backward([*map(Opaque, (*self.point, *self.weights))])
 
     def check(self, order: int) -> bool:
         """Say whether the comparison proved anything. At a kink, a pole or the edge of the domain, it does not."""

@@ -18,6 +18,9 @@
 #define ABSL_PREDICT_FALSE(x) __builtin_expect(static_cast<bool>(x), 0)
 #define ABSL_MUST_USE_RESULT
 #define ABSL_ATTRIBUTE_UNUSED __attribute__((unused))
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+#define ABSL_IS_LITTLE_ENDIAN 1
+#endif
 
 namespace absl {
 
