@@ -87,6 +87,8 @@ auto MakeConstSpan(Arguments&&... arguments) {
   return Span<const typename decltype(span)::value_type>(span);
 }
 
+inline int bit_width(uint64_t n) { return n ? 64 - __builtin_clzll(n) : 0; }
+
 template <typename... Parts>
 std::string StrCat(const Parts&... parts) {
   std::ostringstream text;
