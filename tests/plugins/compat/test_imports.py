@@ -18,19 +18,19 @@ def test_namespaces_can_be_imported(mode):
         assert gfile is oprack.io.gfile and v1.gfile.FastGFile is gfile.GFile
         assert softmax is oprack.nn.softmax and v1.float32 is oprack.float32
         assert v2 is oprack and oprack.__spec__.name == "oprack"
-        print("Session" in dir(v1), "cast" in dir(oprack), "keras" in dir(oprack), hasattr(oprack, "keras"))
+        print("Session" in dir(v1), "cast" in dir(oprack), "losses" in dir(oprack), hasattr(oprack, "losses"))
     """
     assert python(code, OPRACK_REGISTRATION=mode, PYTHONWARNINGS="error") == "True True False False"
 
 
 def test_what_is_left_out_says_what_to_do():
     for namespace in tf, tf.compat.v1:
-        with pytest.raises(AttributeError, match=r"not Keras.*saved_model\.load"):
-            namespace.keras  # noqa: B018
-    with pytest.raises(ImportError, match="not Keras"):
-        from oprack.keras import layers  # noqa: F401
-    with pytest.raises(ImportError, match="tflite"):
-        from oprack import lite  # noqa: F401
+        with pytest.raises(AttributeError, match=r"oprack\.keras"):
+            namespace.losses  # noqa: B018
+    with pytest.raises(ImportError, match="Keras's"):
+        from oprack.losses import Huber  # noqa: F401
+    with pytest.raises(ImportError, match="TPUs"):
+        from oprack import tpu  # noqa: F401
     with pytest.raises(AttributeError, match="differ"):
         tf.compat.v1.nn.dropout  # noqa: B018
 

@@ -19,6 +19,7 @@ from oprack import errors
 from oprack._cli.table import print_table
 from oprack._native import threads
 from oprack._native.cpu import cpu_features
+from oprack._registry.exports import provided, provided_names
 from oprack._registry.index_file import entry_names
 from oprack._registry.lookup import home_of, suggestion
 from oprack._registry.packs import PackWarning, Problem
@@ -30,7 +31,7 @@ Findings = tuple[list[Problem], list[Problem]]  # What is broken, and what is on
 def main(argv: list[str]) -> int:
     """Load every pack, and say what is broken and how to mend it."""
     argparse.ArgumentParser(prog="oprack doctor", description=main.__doc__).parse_args(argv)
-    print_table(list(_describe_host()))
+    print_table([*_describe_host(), *_diagnoses()])
     print()
     broken = []
     for name, (problems, notes) in _examine_all():
@@ -62,6 +63,15 @@ def _describe_host() -> Iterator[tuple[str, str]]:
     yield "BLAS", blas + hint * may_spin
 
 
+def _diagnoses() -> Iterator[tuple[str, str]]:
+    """A pack adds rows with `@provide("diagnosis", name)` on a function that yields them."""
+    for name in provided_names("diagnosis"):
+        try:
+            yield from provided("diagnosis", name)()
+        except errors.OpError as error:
+            yield name, str(error)
+
+
 def _examine_all() -> Iterator[tuple[str, Findings]]:
     """Packs load in another process, which is replaced if one of them kills it."""
     names = sorted(registry.packs, reverse=True)
@@ -85,8 +95,8 @@ def _examine(name: str) -> Findings:
         sources = [registry.load_module(pack, module) for module in dict.fromkeys([*listed, *pack.modules()])]
     lacking = {source.failure.remedy: source.failure for source in sources if source.failure and source.lacks_library}
     notes = list(lacking.values())
-    for provided in registry.describe(pack)["modules"].values():
-        for op in set(entry_names(provided.get("kernel", []))):
+    for offered in registry.describe(pack)["modules"].values():
+        for op in set(entry_names(offered.get("kernel", []))):
             if not registry.providers("op", op) and not home_of("op", op) and not op.startswith("_"):
                 cause = f"it has a kernel for {op}, which no installed pack defines"
                 notes.append(Problem(cause, "install the pack that does" + suggestion(op, registry.names("op"))))

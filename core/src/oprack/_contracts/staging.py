@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Final, Protocol, TypeAlias, TypeVar
 
 from oprack._dispatch.interceptors import Interceptor, interceptors, unobserved
+from oprack._process.scope_var import ScopeVar
 from oprack._registry.exports import provided, provided_names
 from oprack._values.tensor import Tensor
 
@@ -17,6 +18,9 @@ _Callable = TypeVar("_Callable", bound=Callable[..., Any])
 Values: TypeAlias = Mapping[str, Any]
 
 UNUSED: Final = object()  # Stands for a whole nest that nothing reads on this path. It takes the form of the others.
+
+# While it is true, a `function` calls its Python code, since no trace that it has or makes would hold elsewhere.
+inlining: Final = ScopeVar("oprack_inlining", False)
 
 
 class Conflict:
@@ -49,6 +53,9 @@ class Stager(Protocol):
 
     def initializing(self) -> AbstractContextManager[None]:
         """Run the ops inside a `with` block now, computing the traced tensors that they take."""
+
+    def scratch(self, name: str) -> AbstractContextManager[Callable[..., Tensor]]:
+        """Trace a `with` block into a graph that never runs. It gets `placeholder(dtype, shape, name)` for inputs."""
 
 
 def is_tracing() -> bool:

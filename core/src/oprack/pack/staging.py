@@ -9,12 +9,13 @@ from oprack._contracts.staging import (
     Values,
     converted,
     initializing,
+    inlining,
     is_tracing,
     stager,
 )
 from oprack._contracts.stand_ins import is_variable
 
 __all__ = [
-    "UNUSED", "Conflict", "Stager", "Tracing", "Values", "converted", "initializing", "is_tracing", "is_variable",
-    "signature_of", "stager",
+    "UNUSED", "Conflict", "Stager", "Tracing", "Values", "converted", "initializing", "inlining", "is_tracing",
+    "is_variable", "signature_of", "stager",
 ]  # fmt: skip

@@ -15,12 +15,7 @@ def absent(names: str, advice: str) -> None:
         provide("fallback", name)(refuse)
 
 
-absent(
-    "keras losses metrics initializers",
-    "oprack is not Keras; it has TensorFlow's ops, and runs saved models. Where Keras is installed, call "
-    "`model.export(folder)`, and then run that here with `oprack.saved_model.load(folder)`",
-)
-absent("lite", "oprack neither writes nor runs .tflite files; give `oprack.saved_model.load` the original SavedModel")
+absent("losses metrics initializers", "it is Keras's, so find it in `oprack.keras`")
 absent("summary", "oprack writes no TensorBoard logs; tensorboardX does that from NumPy values")
 absent(
     "compat.v1.placeholder compat.v1.get_variable compat.v1.global_variables_initializer compat.v1.layers",

@@ -24,6 +24,11 @@ class _GraphStager:
     initializing = staticmethod(initializing)
     repetition = staticmethod(repetition)
 
+    @contextmanager
+    def scratch(self, name: str) -> Iterator[Callable[..., Tensor]]:
+        with Tracer(name).tracing() as tracer:
+            yield tracer.parameter
+
     def branch(self, selector: Tensor, branches: Sequence[Callable[[], Values]]) -> Values:
         is_if = selector.dtype.is_bool
         tracers, results = [], []

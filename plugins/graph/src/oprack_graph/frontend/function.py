@@ -14,7 +14,7 @@ from typing import Any
 from oprack import Tensor, errors
 from oprack.pack import export, structure
 from oprack.pack.process import raise_if_signal
-from oprack.pack.staging import converted, is_tracing
+from oprack.pack.staging import converted, inlining, is_tracing
 from oprack.pack.structure import TypeSpec
 from oprack.pack.tracking import Trackable
 from oprack_graph.frontend.arguments import Parameters, Pattern, key_of
@@ -125,8 +125,8 @@ class Function(Trackable):
         self._of_instances: dict[int, _Traces] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if _runs_eagerly and not is_tracing():
-            return self._call_eagerly(args, kwargs)
+        if (_runs_eagerly and not is_tracing()) or inlining.get():
+            return self._call_inline(args, kwargs)
         traces = self._traces
         if self.input_signature is not None:
             if (trace := traces.by_key.get(None)) is not None:
@@ -181,9 +181,10 @@ class Function(Trackable):
             pattern.conform(value, f"{self._name}: {name}", tensors)
         return tensors
 
-    def _call_eagerly(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    def _call_inline(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        code = converted(self.python_function) if self._autograph and is_tracing() else self.python_function
         if self.input_signature is None:
-            return self.python_function(*args, **kwargs)
+            return code(*args, **kwargs)
         patterns = self._declared()
         tensors = iter(self._conform(patterns, args, kwargs))
 
@@ -192,7 +193,7 @@ class Function(Trackable):
             return leaf.from_components([next(tensors) for _ in leaf.component_specs]) if is_input else leaf
 
         bound = self._traces.parameters.bound([p.treedef.unflatten(map(fill, p.leaves)) for p in patterns])
-        return self.python_function(*bound.args, **bound.kwargs)
+        return code(*bound.args, **bound.kwargs)
 
     def _trace_for(
         self, key: Hashable, patterns: list[Pattern], arguments: Sequence[Tensor] | None, is_call: bool = True

@@ -1,0 +1,1 @@
+"""The subcommands `exec`, `stand-in` and `export`."""

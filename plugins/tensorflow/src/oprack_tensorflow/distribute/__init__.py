@@ -1,0 +1,1 @@
+"""Distribution strategies: one step of a program, run on several replicas."""
