@@ -8,6 +8,8 @@ ALIASES = {
     "python.data.ops.dataset_ops.Dataset": "data.Dataset",
     "python.distribute.input_lib.DistributedDataset": "distribute.DistributedDataset",
     "python.eager.context.executing_eagerly": "executing_eagerly",
+    "python.framework.errors": "errors",
+    "python.framework.errors_impl": "errors",
     "python.framework.ops.Tensor": "Tensor",
     "python.framework.ops.convert_to_tensor": "convert_to_tensor",
     "python.framework.ops.disable_eager_execution": "compat.v1.disable_eager_execution",
