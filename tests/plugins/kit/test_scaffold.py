@@ -106,7 +106,7 @@ def test_other_kinds_of_pack_build_without_a_warning(user, tmp_path, kind):
     replace(tmp_path / "my_pack/setup.py", '"-Wextra"', '"-Wextra", "-Werror"')
     install(user, "./my_pack")
     user("-m", "pytest", "my_pack")
-    assert "* my_pack (C; T=float32" in user("-m", "oprack", "explain", "MyPack", "x=float32[9]").stdout
+    assert "*  my_pack (C; T=float32" in user("-m", "oprack", "explain", "MyPack", "x=float32[9]").stdout
 
 
 @pytest.mark.slow
