@@ -38,6 +38,14 @@ INLINE int64_t even_block(int64_t total, int64_t limit) {
 INLINE const float *input_floats(const oprack_call *call, int index) { return oprack_input(call, index)->data; }
 INLINE float *output_floats(const oprack_call *call, int index) { return oprack_output(call, index)->data; }
 
+/* For code that serves several ops, of which only some have the attr. */
+static inline int64_t int_or_zero(const oprack_call *call, const char *name) {
+  return oprack_find_attr(call, name) ? oprack_attr_int(call, name) : 0;
+}
+static inline double float_or_zero(const oprack_call *call, const char *name) {
+  return oprack_find_attr(call, name) ? oprack_attr_float(call, name) : 0;
+}
+
 /* The number of elements in the axes from `begin` up to `end`. */
 static inline int64_t axes_size(const oprack_tensor *tensor, int64_t begin, int64_t end) {
   int64_t size = 1;

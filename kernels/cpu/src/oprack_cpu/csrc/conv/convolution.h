@@ -23,7 +23,7 @@ INLINE oprack_status prepare_depthwise(oprack_call *call, direction d) {
 INLINE oprack_status prepare_convolution(oprack_call *call, direction d) {
   window w;
   if (!read_convolution(call, d, &w)) return OPRACK_DECLINED;
-  int64_t groups = max(1, oprack_attr_int(call, "groups"));
+  int64_t groups = max(1, int_or_zero(call, "groups"));
   if (groups > 1 && groups == w.in_channels) return prepare_depthwise(call, d);
   if (groups == 1 && suits_winograd(&w))
     return d == FILTER_GRADIENT ? plan_winograd_filter(call, &w) : plan_winograd(call, &w, d == INPUT_GRADIENT);

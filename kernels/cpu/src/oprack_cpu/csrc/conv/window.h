@@ -20,8 +20,8 @@ typedef enum { FORWARD, INPUT_GRADIENT, FILTER_GRADIENT } direction;
 OUTLINE bool read_window(const oprack_call *call, const oprack_tensor *in, const oprack_tensor *out, window *w) {
   const oprack_attr *taps = oprack_find_attr(call, "window"), *steps = oprack_find_attr(call, "steps");
   const oprack_attr *rates = oprack_find_attr(call, "rates"), *pads = oprack_find_attr(call, "pads");
-  bool across_channels = oprack_find_attr(call, "spatial") && !oprack_attr_int(call, "spatial");
-  if (across_channels || oprack_attr_int(call, "channels_first") || in->rank < 4 || !in->size || !out->size)
+  bool across_channels = oprack_find_attr(call, "spatial") && !int_or_zero(call, "spatial");
+  if (across_channels || int_or_zero(call, "channels_first") || in->rank < 4 || !in->size || !out->size)
     return false;
   if (!taps || !steps || !rates || !pads || taps->count != 2 || !taps->ints[0] || !taps->ints[1]) return false;
   *w = (window){axes_size(in, 0, in->rank - 3), size_from_end(in, 0), size_from_end(out, 0), {0}, {0}};

@@ -49,7 +49,7 @@ OUTLINE oprack_status binary_prepare(oprack_call *call) {
 }
 
 static inline int channel_axis(const oprack_call *call) {
-  return oprack_attr_int(call, "channels_first") ? 1 : oprack_input(call, 0)->rank - 1;
+  return int_or_zero(call, "channels_first") ? 1 : oprack_input(call, 0)->rank - 1;
 }
 
 static inline oprack_status bias_add_prepare(oprack_call *call) {

@@ -12,7 +12,7 @@ static inline void cast_task(void *context, int64_t begin, int64_t end, int32_t 
 
 static inline oprack_status cast_prepare(oprack_call *call) {
   bool has_one_wide_side = is_half(oprack_input(call, 0)->type) != is_half(oprack_output(call, 0)->type);
-  return has_one_wide_side && !oprack_attr_int(call, "dropped_bits") ? OPRACK_OK : OPRACK_DECLINED;
+  return has_one_wide_side && !int_or_zero(call, "dropped_bits") ? OPRACK_OK : OPRACK_DECLINED;
 }
 
 static inline oprack_status cast_run(oprack_call *call) {

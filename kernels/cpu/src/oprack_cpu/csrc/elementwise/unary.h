@@ -12,7 +12,7 @@ typedef struct {
 
 /* The state is the attr `alpha`, of the ops that have one. */
 static inline oprack_status unary_prepare(oprack_call *call) {
-  float alpha = (float)oprack_attr_float(call, "alpha");
+  float alpha = (float)float_or_zero(call, "alpha");
   return keep_plan(call, &alpha, sizeof alpha);
 }
 

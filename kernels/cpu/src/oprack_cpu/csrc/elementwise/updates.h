@@ -31,7 +31,7 @@ INLINE void update_range(const update_job *shared, int64_t begin, int64_t end, i
 
 OUTLINE oprack_status run_update(oprack_call *call, int count, void task(void *, int64_t, int64_t, int32_t)) {
   update_job job = {.grad = input_floats(call, count), .scalar_count = oprack_input_count(call) - count - 1};
-  job.flag = oprack_attr_int(call, "flag");
+  job.flag = int_or_zero(call, "flag");
   for (int n = 0; n < count; n++) job.in[n] = input_floats(call, n), job.out[n] = output_floats(call, n);
   for (int n = 0; n < min(job.scalar_count, MAX_UPDATE_SCALARS); n++)
     job.scalars[n] = *input_floats(call, count + 1 + n);

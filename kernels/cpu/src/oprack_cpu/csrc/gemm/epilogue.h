@@ -19,11 +19,11 @@ typedef struct {
 } epilogue;
 
 OUTLINE epilogue_plan plan_epilogue(const oprack_call *call) {
-  epilogue_plan plan = {.low = (float)oprack_attr_float(call, "low"), .high = (float)oprack_attr_float(call, "high")};
+  epilogue_plan plan = {.low = (float)float_or_zero(call, "low"), .high = (float)float_or_zero(call, "high")};
   int next = 2;
-  if (oprack_attr_int(call, "has_scale")) plan.scale_input = next++;
-  if (oprack_attr_int(call, "has_bias")) plan.bias_input = next++;
-  if (oprack_attr_int(call, "has_residual")) plan.residual_input = next++;
+  if (int_or_zero(call, "has_scale")) plan.scale_input = next++;
+  if (int_or_zero(call, "has_bias")) plan.bias_input = next++;
+  if (int_or_zero(call, "has_residual")) plan.residual_input = next++;
   plan.clamps = oprack_find_attr(call, "low") && (plan.low > -INFINITY || plan.high < INFINITY);
   return plan;
 }

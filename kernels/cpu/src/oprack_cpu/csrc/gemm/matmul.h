@@ -50,8 +50,8 @@ static inline gemm describe_matmul(factor a, factor b, const oprack_tensor *c, c
 }
 
 static inline oprack_status matmul_prepare(oprack_call *call) {
-  bool transpose_a = oprack_attr_int(call, "transpose_a") || oprack_attr_int(call, "adj_x");
-  bool transpose_b = oprack_attr_int(call, "transpose_b") || oprack_attr_int(call, "adj_y");
+  bool transpose_a = int_or_zero(call, "transpose_a") || int_or_zero(call, "adj_x");
+  bool transpose_b = int_or_zero(call, "transpose_b") || int_or_zero(call, "adj_y");
   factor a = read_factor(oprack_input(call, 0), oprack_find_attr(call, "a_order"), !transpose_a);
   factor b = read_factor(oprack_input(call, 1), oprack_find_attr(call, "b_order"), transpose_b);
   const oprack_attr *order = oprack_find_attr(call, "product_order");

@@ -18,7 +18,7 @@ typedef struct {
 
 static inline oprack_status gather_prepare(oprack_call *call) {
   const oprack_tensor *params = oprack_input(call, 0), *indices = oprack_input(call, 1);
-  int64_t axis = oprack_attr_int(call, "axis"), batch_dims = oprack_attr_int(call, "batch_dims");
+  int64_t axis = int_or_zero(call, "axis"), batch_dims = int_or_zero(call, "batch_dims");
   if (!oprack_output(call, 0)->size) return OPRACK_DECLINED;
   gather_plan plan = {axes_size(params, batch_dims, axis), params->shape[axis],
                       axes_size(indices, batch_dims, indices->rank),
