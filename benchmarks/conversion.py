@@ -15,9 +15,9 @@ MODELS = Path(os.environ.get("OPRACK_BENCH_MODELS", ROOT / "build/models"))
 CONVERTED = Path(f"{MODELS}-converted")
 
 
-def saved_model(name: str) -> Path:
+def saved_model(name: str, exporter: str = "export.py") -> Path:
     if not (MODELS / name / "outputs.npz").exists():
-        subprocess.run([sys.executable, ROOT.parent / "shared/models/export.py", MODELS, name], check=True)
+        subprocess.run([sys.executable, ROOT.parent / "shared/models" / exporter, MODELS, name], check=True)
     return MODELS / name
 
 

@@ -38,7 +38,7 @@ def race(
     times: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(rounds):
         for name, call in rivals.items():
-            _await_quiet()
+            await_quiet()
             call()  # Wakes this rival's threads and warms the caches.
             times[name].append(_time(call, repeats[name]))
     medians = {name: statistics.median(values) for name, values in times.items()}
@@ -57,7 +57,7 @@ def _calibrate(call: Callable[[], object], seconds: float) -> int:
     return max(1, round(seconds / _time(call, 3)))
 
 
-def _await_quiet() -> None:
+def await_quiet() -> None:
     """Wait until the last rival's threads have stopped spinning."""
     for _ in range(200):
         before = time.process_time()

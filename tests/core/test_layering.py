@@ -22,7 +22,7 @@ PACKAGES = sorted({module.partition(".")[0] for module in FILES})
 
 # Each imports only itself and those before it.
 LAYERS = [
-    "errors", "_process", "_upcalls", "_ops", "_values", "_registry", "_dispatch", "raw_ops", "_structure",
+    "errors", "_process", "_upcalls", "_sizes", "_ops", "_values", "_registry", "_dispatch", "raw_ops", "_structure",
     "_contracts", "_autodiff", "_native",
 ]  # fmt: skip
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from oprack._values.sizes import SymbolicSize, Undecided
+from oprack._sizes import SymbolicSize, Undecided
 
 if TYPE_CHECKING:
     from oprack._values.dtypes import DType

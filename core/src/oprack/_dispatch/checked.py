@@ -12,8 +12,8 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from oprack import errors
+from oprack._sizes import SymbolicSize
 from oprack._values.dtypes import DType
-from oprack._values.sizes import SymbolicSize
 
 MAX_RANK = 64
 _ONLY_INT = frozenset([int])

@@ -107,12 +107,14 @@ class Plan(Call):
     @property
     def bound(self) -> tuple[Callable[..., Any], Sequence[Any]] | None:
         """A Python kernel's function and its arguments, in which a `Slot` stands for inputs."""
-        return self.kernel and getattr(self.run, "bound", None)
+        assert self.kernel
+        return getattr(self.run, "bound", None)
 
     @property
     def native(self) -> PreparedNative | None:
         """The prepared C kernel, if one serves the plan."""
-        return self.kernel and getattr(self.run, "native", None)
+        assert self.kernel
+        return getattr(self.run, "native", None)
 
     def _prepare_and_run(self, *inputs: Tensor) -> Any:
         assert self.kernel

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,12 +21,8 @@ _ALIGNMENT = 64
 Operand = tuple[int, int]  # The index of a base address, and an offset from it in bytes.
 
 
-class Changes(NamedTuple):
-    """What a step's kernel sees in place of its plan's: each tensor's shape, and some constant inputs and int attrs."""
-
-    shapes: Sequence[Sequence[Any]]
-    values: Mapping[int, Sequence[Any]]
-    attrs: Mapping[str, Sequence[Any]]
+# What a step's kernel sees in place of its plan's: each tensor's shape, some constant inputs, and some int attrs.
+Changes = tuple[Sequence[Sequence[Any]], Mapping[int, Sequence[Any]], Mapping[str, Sequence[Any]]]
 
 
 class NativeSteps:
@@ -38,7 +34,6 @@ class NativeSteps:
     """
 
     NULL: Any = ffi.NULL
-    Changes = Changes
     address_of: Callable[[Array], Any] = staticmethod(ffi.from_buffer)
 
     def __init__(self, steps: Sequence[tuple[NativePlan, Sequence[Operand]]]) -> None:
@@ -67,10 +62,11 @@ class NativeSteps:
         for plan, places, changed in zip(self._plans, operands, changes, strict=True):
             flat += [*(number for place in places for number in place), int(changed is not None)]
             if changed is not None:
-                for at, shape in enumerate(changed.shapes):
-                    flat += [*shape, int(at in changed.values), *changed.values.get(at, ())]
+                shapes, values, attrs = changed
+                for at, shape in enumerate(shapes):
+                    flat += [*shape, int(at in values), *values.get(at, ())]
                 for name in (text(plan._pointer.attrs[at].name) for at in range(plan._pointer.attr_count)):
-                    flat += [int(name in changed.attrs), *changed.attrs.get(name, ())]
+                    flat += [int(name in attrs), *attrs.get(name, ())]
         return flat
 
     def resized(self, numbers: Array) -> Callable[[int, list[Any]], int]:

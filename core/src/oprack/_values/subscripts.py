@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from oprack import _ops
+from oprack._sizes import SymbolicSize
 from oprack._values import dtypes
 from oprack._values.convert import convert
 from oprack._values.operand import Operand
-from oprack._values.sizes import SymbolicSize
 from oprack._values.tensor import Tensor
 
 _LARGEST = 2**63 - 1

@@ -7,6 +7,7 @@ from oprack._ops import cast, unbroadcast
 from oprack._registry.exports import export, provide, provided, provided_names
 from oprack._registry.op import Op, define, extend, together
 from oprack._registry.traits import Trait
+from oprack._sizes import larger, smaller
 from oprack._values.dtypes import (
     ANY,
     COMPLEX,
@@ -22,7 +23,6 @@ from oprack._values.dtypes import (
     VALUES,
     TypeSet,
 )
-from oprack._values.sizes import larger, smaller
 from oprack._values.spec import Spec
 from oprack._values.subscripts import slice_arguments
 from oprack._values.tensor import Array

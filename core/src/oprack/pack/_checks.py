@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from oprack._values.sizes import SymbolicSize
+from oprack._sizes import SymbolicSize
 from oprack._values.spec import Spec
 from oprack._values.tensor import Array
 from oprack.errors import InvalidArgumentError

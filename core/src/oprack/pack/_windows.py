@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oprack._values.sizes import larger
+from oprack._sizes import larger
 from oprack.pack._checks import require
 
 

@@ -25,8 +25,8 @@ from oprack._registry.gradient import rules_of
 from oprack._registry.kernel import DeclinedError, Kernel, kernels_of
 from oprack._registry.lookup import find_op, home_of
 from oprack._registry.registry import registry as _registry
+from oprack._sizes import SymbolicSize, Undecided
 from oprack._values.quiet import quiet_context
-from oprack._values.sizes import SymbolicSize, Undecided
 from oprack._values.spec import spec_of
 from oprack._values.tensor import Array, BaseVariable, SymbolicTensor, Tensor, adopt, view_of, wrap
 

@@ -10,14 +10,24 @@ from oprack.pack.runtime import VariableState
 
 def with_buffers(states: list[VariableState], function: Callable[..., None], *arguments: Any) -> None:
     """Call `function(buffers, *arguments)` while all the variables are locked."""
-    opened: dict[VariableState, Array] = {}
-    try:  # An ExitStack would cost more than a small update does.
-        for state in sorted(set(states), key=id):  # In one order, so that two updates cannot wait for each other.
-            opened[state] = state.update().__enter__()
-        function([opened[state] for state in states], *arguments)
-    finally:
-        for state in opened:
-            state.__exit__()
+    # In one order, so that two updates cannot wait for each other.
+    _open(sorted(set(states), key=id), {}, states, function, arguments)
+
+
+def _open(
+    closed: list[VariableState],
+    opened: dict[VariableState, Array],
+    states: list[VariableState],
+    function: Callable[..., None],
+    arguments: tuple[Any, ...],
+) -> None:
+    """Each lock is taken by a `with` of its own, which no signal can leave half done."""
+    state = closed.pop()
+    with state.update() as opened[state]:
+        if closed:
+            _open(closed, opened, states, function, arguments)
+        else:
+            function([opened[each] for each in states], *arguments)
 
 
 def require_shapes(names: list[str], buffers: list[Array], gradient: str, grad: Array, indices: Array | None) -> None:

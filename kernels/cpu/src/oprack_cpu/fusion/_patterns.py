@@ -59,4 +59,4 @@ def integers(graph: Graph, numbers: Ints) -> Value:
 def order_of(node: Node) -> list[int]:
     """Return a Transpose's permutation."""
     rank = len(node.outputs[0].shape)
-    return [int(axis) % rank for axis in node.inputs[1].constant.numpy()]
+    return [int(axis) % rank for axis in np.asarray(node.inputs[1].constant)]

@@ -13,7 +13,7 @@ def open_layer(value: Value, node: Node, graph: Graph) -> tuple[Layer, Value] | 
     """Return the layer that makes an input for this node alone, and its output, if its epilogue can do more."""
     source = behind_views(value, graph) if value.shape == node.outputs[0].shape else None
     layer = source and layer_of(source.node, graph)
-    return (layer, source) if layer and not layer.clamps else None
+    return (layer, source) if source and layer and not layer.clamps else None
 
 
 def per_column(value: Value, node: Node, columns: int, graph: Graph) -> Value | None:

@@ -122,8 +122,9 @@ class TracedTensor(SymbolicTensor):
 
     def __bool__(self) -> NoReturn:
         raise NoValueError(
-            f"{self!r} cannot be a Python bool while {self.tracer.graph.name} is being traced; "
-            "use oprack.cond for `if`, oprack.while_loop for `while`, and &, | and ~ for `and`, `or` and `not`"
+            f"{self!r} cannot be a Python bool while {self.tracer.graph.name} is being traced. "
+            "AutoGraph has not converted this code: it is off or not installed, or the code is a library's or has no "
+            "source. Use oprack.cond for `if`, oprack.while_loop for `while`, and &, | and ~ for `and`, `or` and `not`"
         )
 
     def __repr__(self) -> str:

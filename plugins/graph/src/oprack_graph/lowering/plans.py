@@ -79,7 +79,7 @@ class Planned(Node):
     is_planned = True
 
     @cached
-    def attrs(self) -> Mapping[str, Any]:  # type: ignore[override]
+    def attrs(self) -> Mapping[str, Any]:
         attrs = {**self.plan.attrs, **self.plan.derived}
         return _PinningAttrs(attrs, self.checked) if self.checked and self.checked.unsure else attrs
 

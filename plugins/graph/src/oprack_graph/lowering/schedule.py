@@ -36,7 +36,7 @@ def prepared(node: Node) -> Plan | None:
     if not isinstance(node, Planned):
         return None
     try:
-        return node.example.kernel and node.example
+        return node.example if node.example.kernel else None
     except Exception as error:
         raise_if_signal(error)
         return None

@@ -46,15 +46,15 @@ class _Unranked(Spec):
         self.dtype, self._path = dtype, path
 
     @cached
-    def rank(self) -> int:  # type: ignore[override]
+    def rank(self) -> int:
         return free((0, MAX_RANK))  # type: ignore[return-value]
 
     @cached
-    def shape(self) -> tuple[Any, ...]:  # type: ignore[override]
+    def shape(self) -> tuple[Any, ...]:
         return tuple([free(NONNEGATIVE) for _ in range(self._path.choice_of(polynomial_of(self.rank)))])
 
     @cached
-    def size(self) -> Any:  # type: ignore[override]
+    def size(self) -> Any:
         return math.prod(self.shape) if "shape" in vars(self) else free(NONNEGATIVE)
 
 

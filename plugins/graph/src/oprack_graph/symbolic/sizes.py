@@ -102,7 +102,7 @@ class Size(Polynomic):
     __divmod__, __rdivmod__ = _operators(lambda a, b: (_floor_divide(a, b), _modulo(a, b)), divmod)
     __ge__, __le__ = _operators(_is_at_least, operator.ge)
     __lt__, __gt__ = _operators(lambda a, b: not _is_at_least(a, b), operator.lt)
-    __eq__ = _operators(_is_equal, operator.eq)[0]  # type: ignore[assignment]
+    __eq__ = _operators(_is_equal, operator.eq)[0]
     __truediv__, __rtruediv__ = _operators(None, operator.truediv)
     __pow__, __rpow__ = _operators(None, operator.pow)
     __and__, __rand__ = _operators(None, operator.and_)

@@ -46,7 +46,7 @@ def sizes_in(value: Any) -> list[Size]:
 
 def structure_key(value: Any) -> Hashable:
     """Return a key that is equal for equal structures. An object of another class is equal only to itself."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is float:
         return kind, value.hex()  # It tells 0.0 from -0.0, and NaN equals itself.
     if kind in _ATOMIC or kind is Size:

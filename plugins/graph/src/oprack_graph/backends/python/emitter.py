@@ -151,8 +151,10 @@ class _Emitter:
             self._write_run(step)
         else:
             plan = None if self._host.observed else prepared(step)
-            if is_direct := isinstance(step, Planned) and plan is not None and plan.bound is not None:
-                self._write_kernel(step, *plan.bound)  # type: ignore[arg-type,union-attr,misc]
+            bound = plan and plan.bound
+            if is_direct := bound is not None:
+                assert isinstance(step, Planned) and bound
+                self._write_kernel(step, *bound)
             else:
                 self._write_call(step)
             self._culprits.update(dict.fromkeys(range(first, len(self.code.lines)), (step.name, step.op * is_direct)))
@@ -284,11 +286,11 @@ def _may_use_constants(node: Planned) -> bool:
     return plan.kernel.language != "NumPy" and any(value is not None for value in plan.values)
 
 
-def _changes(node: Planned) -> runtime.NativeSteps.Changes:
+def _changes(node: Planned) -> tuple[list[Any], dict[int, list[Any]], dict[str, Sequence[Any]]]:
     """Return all that a C kernel sees of a node and that may differ with the sizes."""
     values = {at: node.inputs[at] for at in node.plan.static_inputs}
     attrs = {**node.plan.attrs, **node.plan.derived}
-    return runtime.NativeSteps.Changes(
+    return (
         [value.shape or () for value in (*node.inputs, *node.outputs)],
         {
             at: [*value.content.flat]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oprack import Tensor, errors, raw_ops
+from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import Backward, Call
 from oprack_graph.custom_gradients import GradientMarker
 from oprack_graph.frontend.gradients.forms import join, split
@@ -61,6 +62,7 @@ def attach_gradients(tracer: Trace, calls: Sequence[tuple[Node, Call, Sequence[T
             if any(value.node and positions.get(value.node, len(positions)) >= positions[node] for value in extra):
                 raise ValueError("it uses a tensor that is computed after the function that it belongs to")
         except Exception as error:
-            gradient, form, extra = error.with_traceback(None), [], []
+            raise_if_signal(error)
+            gradient, form, extra = error.with_traceback(None), split([])[0], []
         arguments = [*node.inputs, *extra]
         node._become(TracedGradient(arguments, gradient, form, reached), arguments)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,9 +22,9 @@ from oprack_graph.frontend.gradients.nodes import (
     number,
     tensor_of,
 )
-from oprack_graph.frontend.gradients.parts import reached_outputs, traced_part
+from oprack_graph.frontend.gradients.parts import Backward, Part, reached_outputs, traced_part
 from oprack_graph.frontend.tensor import Trace, shape_of
-from oprack_graph.ir import Graph, GraphFunction, Node, Value
+from oprack_graph.ir import Graph, GraphFunction, Node, Shape, Value
 from oprack_graph.shapes import merged
 
 
@@ -37,68 +38,88 @@ def through_loop(tracer: Trace, node: Node, inputs: list[Tensor], upstream: Grad
         shape_of(tensor) if at in fixed else merged(shape_of(tensor), node.outputs[at].shape)
         for at, tensor in enumerate(inputs)
     ]
-    # The values that change from turn to turn, and that a gradient reaches: at the end, or through one another.
-    carried = {at: grad.dtype for at, grad in sorted(upstream.items()) if at in active - fixed}
     with traced_part(tracer, body, inputs, shapes, active) as part:
-        while True:
-            specs = {at: (dtype, shapes[at]) for at, dtype in carried.items()}
-            backward = part.backward(specs, active, carried, fixed)
-            reached = {at: dtype for at, dtype in backward.types.items() if at not in fixed}
-            if reached == carried:
-                break
-            carried = reached
-    found: dict[int, Tensor] = {at: grad for at, grad in upstream.items() if at in fixed}
+        carried = {at: grad.dtype for at, grad in upstream.items() if at in active - fixed}
+        backward = _backward_turn(part, carried, shapes, active, fixed)
+    found = {at: grad for at, grad in upstream.items() if at in fixed}
     if not backward.types:
         return found
 
-    residuals = [value for value in dict.fromkeys(backward.needs) if part.position_of(value) not in fixed]
+    invariants = {
+        value: inputs[at]
+        for at, x in enumerate(part.parameters)
+        if at in fixed and (value := x.value) in backward.needs
+    }
+    residuals = [value for value in dict.fromkeys(backward.needs) if value not in invariants]
     count, *lists = _collect_residuals(tracer, node, inputs, cond, part.forward(residuals), residuals)
-
-    starts: list[Tensor] = []
+    totals: list[_Total] = []
     for at, dtype in backward.types.items():
         if at in backward.sparse:
-            starts += _no_rows(inputs[at], dtype)
+            totals += [_Total(start, None, _join) for start in _no_rows(inputs[at], dtype)]
         elif at in fixed:
-            starts.append(cast(zero_gradient(inputs[at], dtype), _summing_type(dtype)))
+            start = cast(zero_gradient(inputs[at], dtype), oprack.float32 if dtype in HALVES else dtype)
+            totals.append(_Total(start, shape_of(start), _add))
         else:
-            starts.append(upstream[at] if at in upstream else zero_gradient(tensor_of(tracer, node.outputs[at]), dtype))
-    passed = {value: at for value in backward.needs if (at := part.position_of(value)) in fixed}
-    state = [count, *starts, *lists, *(inputs[at] for at in passed.values())]
+            start = upstream[at] if at in upstream else zero_gradient(tensor_of(tracer, node.outputs[at]), dtype)
+            totals.append(_Total(start, shapes[at], None))
 
-    graph = Graph(backward.function.name)
-    turns, *values = [graph.input(tensor.dtype) for tensor in state]
-    sums, stacks, constants = (
-        values[: len(starts)],
-        values[len(starts) : -len(passed) or None],
-        values[len(starts) + len(lists) :],
-    )
-    popped = [_pop(graph, stack, value) for stack, value in zip(stacks, residuals)]
-    of_need = dict(zip([*residuals, *passed], [*(item for _, item in popped), *constants]))
-    slots = [at for at in backward.types for _ in range(1 + (at in backward.sparse))]
-    grads = [value for value, at in zip(sums, slots) if at in carried]
-    results = add_call(graph, backward.function, [*grads, *(of_need[value] for value in backward.needs)])
-    for position, (at, total, result) in enumerate(zip(slots, sums, results)):
-        if at in fixed:
-            results[position] = _accumulate(graph, total, result, at in backward.sparse)
-        results[position].shape = (
-            shapes[at] if at in carried else None if at in backward.sparse else shape_of(starts[position])
-        )
-    left = add_op(graph, "Sub", turns, number(1), shape=())
-    for value, tensor in zip(constants, state[len(state) - len(constants) :]):
-        value.shape = shape_of(tensor)
-    step = graph.function([left, *results, *(stack for stack, _ in popped), *constants])
-
-    graph = Graph("turns_left")
-    turns, *_ = [graph.input(tensor.dtype) for tensor in state]
-    test = graph.function([add_op(graph, "Greater", turns, number(0))])
-    totals = iter(invoke(flow_call("While", [state], {"cond": test, "body": step}, [step]), state)[1:])
+    results = iter(_run_backwards(backward, count, totals, dict(zip(residuals, lists)), invariants))
     for at, dtype in backward.types.items():
-        total = next(totals)
+        total = next(results)
         if at in backward.sparse:
-            total = IndexedSlices(total, next(totals), _shape_tensor(inputs[at])).as_tensor()
+            total = IndexedSlices(total, next(results), _shape_tensor(inputs[at])).as_tensor()
         total = cast(total, dtype)
         found[at] = raw_ops.AddN(inputs=[found[at], total]) if at in found else total
     return found
+
+
+class _Total(NamedTuple):
+    """A value of the backward loop: the gradient of what changes at each turn, or one gathered over all turns."""
+
+    start: Tensor
+    shape: Shape
+    gather: Callable[[Graph, Value, Value], Value] | None
+
+
+def _backward_turn(
+    part: Part, carried: dict[int, DType], shapes: Sequence[Shape], active: set[int], fixed: set[int]
+) -> Backward:
+    """Trace one turn's gradient. The values that carry one grow until it reaches no more of them."""
+    while True:
+        backward = part.backward({at: (dtype, shapes[at]) for at, dtype in carried.items()}, active, carried, fixed)
+        reached = {at: dtype for at, dtype in backward.types.items() if at not in fixed}
+        if reached == carried:
+            return backward
+        carried = reached
+
+
+def _run_backwards(
+    backward: Backward,
+    count: Tensor,
+    totals: Sequence[_Total],
+    lists: Mapping[Value, Tensor],
+    invariants: Mapping[Value, Tensor],
+) -> Sequence[Tensor]:
+    """Add the loop that pops each turn's residuals from `lists`, and return its totals."""
+    graph = Graph(backward.function.name)
+    turns = graph.input(count.dtype)
+    before = [graph.input(total.start.dtype) for total in totals]
+    popped = {value: _pop(graph, graph.input(oprack.variant), value) for value in lists}
+    passed = {value: graph.input(tensor.dtype, shape_of(tensor)) for value, tensor in invariants.items()}
+    grads = [value for value, total in zip(before, totals) if total.gather is None]
+    needs = [passed[value] if value in passed else popped[value][1] for value in backward.needs]
+    after = add_call(graph, backward.function, [*grads, *needs])
+    for at, total in enumerate(totals):
+        after[at] = total.gather(graph, before[at], after[at]) if total.gather else after[at]
+        after[at].shape = total.shape
+    left = add_op(graph, "Sub", turns, number(1), shape=())
+    body = graph.function([left, *after, *(rest for rest, _ in popped.values()), *passed.values()])
+
+    graph = Graph("turns_left")
+    turns, *_ = [graph.input(value.dtype) for value in body.inputs]
+    cond = graph.function([add_op(graph, "Greater", turns, number(0))])
+    state = [count, *(total.start for total in totals), *lists.values(), *invariants.values()]
+    return invoke(flow_call("While", [state], {"cond": cond, "body": body}, [body]), state)[1 : 1 + len(totals)]
 
 
 def _collect_residuals(
@@ -136,18 +157,15 @@ def _pop(graph: Graph, stack: Value, model: Value) -> Sequence[Value]:
     return outputs
 
 
-def _accumulate(graph: Graph, total: Value, term: Value, is_sparse: bool) -> Value:
-    if is_sparse:
-        return add_op(graph, "ConcatV2", [total, term], number(0))
+def _add(graph: Graph, total: Value, term: Value) -> Value:
     if total.dtype is oprack.variant:
         return add_op(graph, "AddN", [total, term])
-    return add_op(
-        graph, "AddV2", total, term if term.dtype is total.dtype else add_op(graph, "Cast", term, DstT=total.dtype)
-    )
+    term = term if term.dtype is total.dtype else add_op(graph, "Cast", term, DstT=total.dtype)
+    return add_op(graph, "AddV2", total, term)
 
 
-def _summing_type(dtype: DType) -> DType:
-    return oprack.float32 if dtype in HALVES else dtype
+def _join(graph: Graph, total: Value, rows: Value) -> Value:
+    return add_op(graph, "ConcatV2", [total, rows], number(0))
 
 
 def _no_rows(source: Tensor, dtype: DType) -> list[Tensor]:

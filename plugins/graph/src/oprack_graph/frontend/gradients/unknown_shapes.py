@@ -140,7 +140,7 @@ class _Materialiser:
             if (origin := self._origins.get(key[0])) is not None:
                 self._made[key] = _read(origin, dtype)
             else:
-                terms = [
+                terms: list[list[Any]] = [
                     [*(self._of_atom(atom, dtype) for atom in monomial), *[factor] * (factor != 1 or not monomial)]
                     for monomial, factor in dim.polynomial.items()
                 ]
