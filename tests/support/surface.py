@@ -34,10 +34,13 @@ MODULES = [
     "oprack.config.threading",
     "oprack.errors",
     "oprack.pack",
+    "oprack.pack.api",
     "oprack.pack.components",
     "oprack.pack.process",
     "oprack.pack.runtime",
+    "oprack.pack.staging",
     "oprack.pack.structure",
+    "oprack.pack.tracking",
     "oprack_graph.ir",
     "oprack_kit.testing",
 ]
@@ -66,7 +69,7 @@ HANDED_OUT = {
     "<ragged result>": "oprack_savedmodel.formats.structures:Ragged",
     "<v1 operation>": "oprack_compat.v1.graph:Operation",
     "<v1 tensor>": "oprack_compat.v1.graph:GraphTensor",
-    "<restore status>": "oprack_train.checkpoint.restoring:Status",
+    "<restore status>": "oprack_train.checkpoint.status:Status",
     "<load_checkpoint>": "oprack_train.checkpoint.reading:CheckpointReader",
     "<checkpoint format>": "oprack_io.checkpoint.reader:CheckpointReader",
     "<filesystem>": "oprack_io.files.protocol:FileSystem",
@@ -149,7 +152,10 @@ def _class_lines(label: str, cls: type, labels: dict[type, str]) -> Iterator[str
     inherited = {name for owner in cls.__mro__[1:] if owner in labels for name in _members(owner)}
     for name in {name for owner in cls.__mro__ if owner is cls or owner not in labels for name in _members(owner)}:
         member = inspect.getattr_static(cls, name, None)
-        if name in inherited or _UNREMARKABLE.match(name) or (name.startswith("_") and not name.endswith("__")):
+        is_same = name in inherited and not (
+            name in vars(cls) and _has_other_parameters(member, getattr(base, name, None))
+        )
+        if is_same or _UNREMARKABLE.match(name) or (name.startswith("_") and not name.endswith("__")):
             continue
         if inspect.isfunction(getattr(member, "__func__", member)) and (name[0] != "_" or name == "__call__"):
             yield f"{label}.{name}{_parameters(getattr(cls, name), skip=inspect.isfunction(member))}"
@@ -157,10 +163,21 @@ def _class_lines(label: str, cls: type, labels: dict[type, str]) -> Iterator[str
             yield f"{label}.{name}"
 
 
+def _has_other_parameters(method: Any, overridden: Any) -> bool:
+    return (
+        inspect.isfunction(method) and inspect.isfunction(overridden) and _parameters(method) != _parameters(overridden)
+    )
+
+
 @cache
 def _members(cls: type) -> set[str]:
     """Read from the source, which has the attributes of instances too, and nothing that one Python version adds."""
     module = sys.modules.get(cls.__module__)
+    if str(cls.__module__).startswith("tensorflow."):  # For Keras, which knows some classes by their module's name.
+        ours = [each for name, each in sys.modules.items() if name.startswith("oprack") and "__file__" in vars(each)]
+        module = next(
+            (each for each in ours if vars(each).get(cls.__name__) is cls and cls.__name__ in _classes(each)), None
+        )
     if module is None or not module.__name__.startswith("oprack") or cls.__name__ not in _classes(module):
         return set()
     definition, names = _classes(module)[cls.__name__], set()
@@ -199,11 +216,11 @@ def _command_lines() -> Iterator[str]:
         raise _ParserFoundError(parser)
 
     for command in (*_BUILT_IN, *indexed("command")):
+        yield f"$ oprack {command}"
         try:
             with mock.patch.multiple(argparse.ArgumentParser, parse_args=stop, parse_intermixed_args=stop):
                 main([command])
         except _ParserFoundError as found:
-            yield f"$ oprack {command}"
             for action in found.args[0]._actions:
                 value = {None: "VALUE", 0: "", "?": "[VALUE]", "*": "[VALUE ...]", "+": "VALUE ..."}[action.nargs]
                 if not action.option_strings:

@@ -257,6 +257,17 @@ def BroadcastTo(*, input: _TensorLike, shape: _TensorLike, name: str | None = No
 def Bucketize(*, input: _TensorLike, boundaries: Sequence[float], name: str | None = None) -> Tensor:
     "Counts, for each element, the boundaries that it has reached; NaN is past them all."
 
+_CSRSparseMatrixComponentsOutputs = NamedTuple("_CSRSparseMatrixComponentsOutputs", [("row_ptrs", Tensor), ("col_inds", Tensor), ("values", Tensor)])
+def CSRSparseMatrixComponents(*, csr_sparse_matrix: _TensorLike, index: _TensorLike, type: _Any, name: str | None = None) -> _CSRSparseMatrixComponentsOutputs:
+    "Gives the row splits, the columns and the values of one matrix of a batch."
+
+def CSRSparseMatrixToDense(*, sparse_input: _TensorLike, type: _Any, name: str | None = None) -> Tensor:
+    "Fills in the zeros of a sparse matrix."
+
+_CSRSparseMatrixToSparseTensorOutputs = NamedTuple("_CSRSparseMatrixToSparseTensorOutputs", [("indices", Tensor), ("values", Tensor), ("dense_shape", Tensor)])
+def CSRSparseMatrixToSparseTensor(*, sparse_matrix: _TensorLike, type: _Any, name: str | None = None) -> _CSRSparseMatrixToSparseTensorOutputs:
+    "Lists the entries of a sparse matrix in row-major order."
+
 def CSVDataset(*, filenames: _TensorLike, compression_type: _TensorLike, buffer_size: _TensorLike, header: _TensorLike, field_delim: _TensorLike, use_quote_delim: _TensorLike, na_value: _TensorLike, select_cols: _TensorLike, record_defaults: _TensorLike, output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
     "Has the records of CSV files."
 
@@ -299,6 +310,9 @@ def CheckNumericsV2(*, tensor: _TensorLike, message: str | bytes, name: str | No
 def Cholesky(*, input: _TensorLike, name: str | None = None) -> Tensor:
     "The lower Cholesky factor of each matrix, read from its lower triangle; NaN if it is not positive definite."
 
+def CholeskyGrad(*, l: _TensorLike, grad: _TensorLike, name: str | None = None) -> Tensor:
+    "The symmetric gradient for a matrix, from its Cholesky factor and the gradient for that."
+
 def ClipByValue(*, t: _TensorLike, clip_value_min: _TensorLike, clip_value_max: _TensorLike, name: str | None = None) -> Tensor:
     "Limits each element, or each part of a complex one, to a range; the lower bound wins if they cross."
 
@@ -329,6 +343,12 @@ def Complex(*, real: _TensorLike, imag: _TensorLike, Tout: _Any = ..., name: str
 
 def ComplexAbs(*, x: _TensorLike, Tout: _Any = ..., name: str | None = None) -> Tensor:
     "Gives the magnitude of complex numbers."
+
+def CompositeTensorVariantFromComponents(*, components: _TensorLike, metadata: str | bytes, name: str | None = None) -> Tensor:
+    "Puts the components of a composite tensor in a variant, with metadata that describes its type."
+
+def CompositeTensorVariantToComponents(*, encoded: _TensorLike, metadata: str | bytes, Tcomponents: Sequence[_Any], name: str | None = None) -> list[Tensor]:
+    "Returns the components that a variant holds, if it was made with the same metadata and types."
 
 _ComputeAccidentalHitsOutputs = NamedTuple("_ComputeAccidentalHitsOutputs", [("indices", Tensor), ("ids", Tensor), ("weights", Tensor)])
 def ComputeAccidentalHits(*, true_classes: _TensorLike, sampled_candidates: _TensorLike, num_true: int, seed: int | None = 0, seed2: int | None = 0, name: str | None = None) -> _ComputeAccidentalHitsOutputs:
@@ -448,6 +468,9 @@ def DecodeGif(*, contents: _TensorLike, name: str | None = None) -> Tensor:
 def DecodeImage(*, contents: _TensorLike, channels: int | None = 0, dtype: _Any = ..., expand_animations: bool | None = True, name: str | None = None) -> Tensor:
     "Decodes a JPEG, PNG, BMP, GIF or WebP; with expand_animations, the last two have an axis of frames."
 
+def DecodeJSONExample(*, json_examples: _TensorLike, name: str | None = None) -> Tensor:
+    "Turns each Example from protobuf's JSON form into its binary form."
+
 def DecodeJpeg(*, contents: _TensorLike, channels: int | None = 0, ratio: int | None = 1, fancy_upscaling: bool | None = True, try_recover_truncated: bool | None = False, acceptable_fraction: float | None = 1, dct_method: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Decodes a JPEG to [height, width, channels], reduced by a ratio of 1, 2, 4 or 8."
 
@@ -481,6 +504,13 @@ def DeleteSeedGenerator(*, handle: _TensorLike, deleter: _TensorLike, name: str 
 
 def DenseBincount(*, input: _TensorLike, size: _TensorLike, weights: _TensorLike, binary_output: bool | None = False, name: str | None = None) -> Tensor:
     "Counts each value below size in a vector, or in each row of a matrix."
+
+_DenseCountSparseOutputOutputs = NamedTuple("_DenseCountSparseOutputOutputs", [("output_indices", Tensor), ("output_values", Tensor), ("output_dense_shape", Tensor)])
+def DenseCountSparseOutput(*, values: _TensorLike, weights: _TensorLike, minlength: int | None = -1, maxlength: int | None = -1, binary_output: bool, name: str | None = None) -> _DenseCountSparseOutputOutputs:
+    "Counts the numbers in each row of a dense tensor, or adds their weights, into a sparse tensor."
+
+def DenseToCSRSparseMatrix(*, dense_input: _TensorLike, indices: _TensorLike, name: str | None = None) -> Tensor:
+    "Makes a sparse matrix, or a batch of them, of a dense tensor's elements at some indices."
 
 _DenseToDenseSetOperationOutputs = NamedTuple("_DenseToDenseSetOperationOutputs", [("result_indices", Tensor), ("result_values", Tensor), ("result_shape", Tensor)])
 def DenseToDenseSetOperation(*, set1: _TensorLike, set2: _TensorLike, set_operation: str | bytes, validate_indices: bool | None = True, name: str | None = None) -> _DenseToDenseSetOperationOutputs:
@@ -1088,6 +1118,9 @@ def MatrixDiagV3(*, diagonal: _TensorLike, k: _TensorLike, num_rows: _TensorLike
 def MatrixInverse(*, input: _TensorLike, adjoint: bool | None = False, name: str | None = None) -> Tensor:
     "Inverts each matrix, or its adjoint."
 
+def MatrixLogarithm(*, input: _TensorLike, name: str | None = None) -> Tensor:
+    "The principal logarithm of each matrix; NaN if it is singular or not finite."
+
 def MatrixSetDiag(*, input: _TensorLike, diagonal: _TensorLike, name: str | None = None) -> Tensor:
     "Replaces diagonals of matrices."
 
@@ -1325,6 +1358,10 @@ _ParseExampleV2Outputs = NamedTuple("_ParseExampleV2Outputs", [("sparse_indices"
 def ParseExampleV2(*, serialized: _TensorLike, names: _TensorLike, sparse_keys: _TensorLike, dense_keys: _TensorLike, ragged_keys: _TensorLike, dense_defaults: _TensorLike, num_sparse: int, sparse_types: Sequence[_Any], ragged_value_types: Sequence[_Any], ragged_split_types: Sequence[_Any], dense_shapes: Sequence[_Any], name: str | None = None) -> _ParseExampleV2Outputs:
     "Reads sparse, dense and ragged features from one serialized Example or a vector of them."
 
+_ParseSequenceExampleOutputs = NamedTuple("_ParseSequenceExampleOutputs", [("context_sparse_indices", list[Tensor]), ("context_sparse_values", list[Tensor]), ("context_sparse_shapes", list[Tensor]), ("context_dense_values", list[Tensor]), ("feature_list_sparse_indices", list[Tensor]), ("feature_list_sparse_values", list[Tensor]), ("feature_list_sparse_shapes", list[Tensor]), ("feature_list_dense_values", list[Tensor]), ("feature_list_dense_lengths", list[Tensor])])
+def ParseSequenceExample(*, serialized: _TensorLike, debug_name: _TensorLike, context_dense_defaults: _TensorLike, feature_list_dense_missing_assumed_empty: Sequence[str | bytes], context_sparse_keys: Sequence[str | bytes], context_dense_keys: Sequence[str | bytes], feature_list_sparse_keys: Sequence[str | bytes], feature_list_dense_keys: Sequence[str | bytes], Ncontext_sparse: int | None = 0, Ncontext_dense: int | None = 0, Nfeature_list_sparse: int | None = 0, Nfeature_list_dense: int | None = 0, context_sparse_types: Sequence[_Any] | None = ..., feature_list_dense_types: Sequence[_Any] | None = ..., context_dense_shapes: Sequence[_Any] | None = ..., feature_list_sparse_types: Sequence[_Any] | None = ..., feature_list_dense_shapes: Sequence[_Any] | None = ..., name: str | None = None) -> _ParseSequenceExampleOutputs:
+    "Reads sparse and dense context features and feature lists from a vector of serialized SequenceExamples."
+
 _ParseSequenceExampleV2Outputs = NamedTuple("_ParseSequenceExampleV2Outputs", [("context_sparse_indices", list[Tensor]), ("context_sparse_values", list[Tensor]), ("context_sparse_shapes", list[Tensor]), ("context_dense_values", list[Tensor]), ("context_ragged_values", list[Tensor]), ("context_ragged_row_splits", list[Tensor]), ("feature_list_sparse_indices", list[Tensor]), ("feature_list_sparse_values", list[Tensor]), ("feature_list_sparse_shapes", list[Tensor]), ("feature_list_dense_values", list[Tensor]), ("feature_list_dense_lengths", list[Tensor]), ("feature_list_ragged_values", list[Tensor]), ("feature_list_ragged_outer_splits", list[Tensor]), ("feature_list_ragged_inner_splits", list[Tensor])])
 def ParseSequenceExampleV2(*, serialized: _TensorLike, debug_name: _TensorLike, context_sparse_keys: _TensorLike, context_dense_keys: _TensorLike, context_ragged_keys: _TensorLike, feature_list_sparse_keys: _TensorLike, feature_list_dense_keys: _TensorLike, feature_list_ragged_keys: _TensorLike, feature_list_dense_missing_assumed_empty: _TensorLike, context_dense_defaults: _TensorLike, Ncontext_sparse: int | None = 0, context_sparse_types: Sequence[_Any] | None = ..., context_ragged_value_types: Sequence[_Any] | None = ..., context_ragged_split_types: Sequence[_Any] | None = ..., context_dense_shapes: Sequence[_Any] | None = ..., Nfeature_list_sparse: int | None = 0, Nfeature_list_dense: int | None = 0, feature_list_dense_types: Sequence[_Any] | None = ..., feature_list_sparse_types: Sequence[_Any] | None = ..., feature_list_ragged_value_types: Sequence[_Any] | None = ..., feature_list_ragged_split_types: Sequence[_Any] | None = ..., feature_list_dense_shapes: Sequence[_Any] | None = ..., name: str | None = None) -> _ParseSequenceExampleV2Outputs:
     "Reads context features and feature lists from one serialized SequenceExample or a vector of them."
@@ -1332,6 +1369,10 @@ def ParseSequenceExampleV2(*, serialized: _TensorLike, debug_name: _TensorLike, 
 _ParseSingleExampleOutputs = NamedTuple("_ParseSingleExampleOutputs", [("sparse_indices", list[Tensor]), ("sparse_values", list[Tensor]), ("sparse_shapes", list[Tensor]), ("dense_values", list[Tensor])])
 def ParseSingleExample(*, serialized: _TensorLike, dense_defaults: _TensorLike, num_sparse: int, sparse_keys: Sequence[str | bytes], dense_keys: Sequence[str | bytes], sparse_types: Sequence[_Any], dense_shapes: Sequence[_Any], name: str | None = None) -> _ParseSingleExampleOutputs:
     "Reads sparse and dense features from one serialized Example."
+
+_ParseSingleSequenceExampleOutputs = NamedTuple("_ParseSingleSequenceExampleOutputs", [("context_sparse_indices", list[Tensor]), ("context_sparse_values", list[Tensor]), ("context_sparse_shapes", list[Tensor]), ("context_dense_values", list[Tensor]), ("feature_list_sparse_indices", list[Tensor]), ("feature_list_sparse_values", list[Tensor]), ("feature_list_sparse_shapes", list[Tensor]), ("feature_list_dense_values", list[Tensor])])
+def ParseSingleSequenceExample(*, serialized: _TensorLike, feature_list_dense_missing_assumed_empty: _TensorLike, context_sparse_keys: _TensorLike, context_dense_keys: _TensorLike, feature_list_sparse_keys: _TensorLike, feature_list_dense_keys: _TensorLike, context_dense_defaults: _TensorLike, debug_name: _TensorLike, context_sparse_types: Sequence[_Any] | None = ..., feature_list_dense_types: Sequence[_Any] | None = ..., context_dense_shapes: Sequence[_Any] | None = ..., feature_list_sparse_types: Sequence[_Any] | None = ..., feature_list_dense_shapes: Sequence[_Any] | None = ..., name: str | None = None) -> _ParseSingleSequenceExampleOutputs:
+    "Reads sparse and dense context features and feature lists from one serialized SequenceExample."
 
 def ParseTensor(*, serialized: _TensorLike, out_type: _Any, name: str | None = None) -> Tensor:
     "Reads a tensor of up to 2 GiB from a serialized TensorProto."
@@ -1411,6 +1452,14 @@ def RGBToHSV(*, images: _TensorLike, name: str | None = None) -> Tensor:
 def RaggedBincount(*, splits: _TensorLike, values: _TensorLike, size: _TensorLike, weights: _TensorLike, binary_output: bool | None = False, name: str | None = None) -> Tensor:
     "Counts each value below size in each row of a ragged matrix."
 
+_RaggedCountSparseOutputOutputs = NamedTuple("_RaggedCountSparseOutputOutputs", [("output_indices", Tensor), ("output_values", Tensor), ("output_dense_shape", Tensor)])
+def RaggedCountSparseOutput(*, splits: _TensorLike, values: _TensorLike, weights: _TensorLike, minlength: int | None = -1, maxlength: int | None = -1, binary_output: bool, name: str | None = None) -> _RaggedCountSparseOutputOutputs:
+    "Counts the numbers in each row of a ragged tensor, or adds their weights, into a sparse tensor."
+
+_RaggedCrossOutputs = NamedTuple("_RaggedCrossOutputs", [("output_values", Tensor), ("output_row_splits", Tensor)])
+def RaggedCross(*, ragged_values: _TensorLike, ragged_row_splits: _TensorLike, sparse_indices: _TensorLike, sparse_values: _TensorLike, sparse_shape: _TensorLike, dense_inputs: _TensorLike, input_order: str | bytes, hashed_output: bool, num_buckets: int, hash_key: int, out_values_type: _Any, out_row_splits_type: _Any, name: str | None = None) -> _RaggedCrossOutputs:
+    "Crosses the features of each row, in an order spelled with R, S and D, as hashes or as strings joined by _X_."
+
 _RaggedFillEmptyRowsOutputs = NamedTuple("_RaggedFillEmptyRowsOutputs", [("output_value_rowids", Tensor), ("output_values", Tensor), ("empty_row_indicator", Tensor), ("reverse_index_map", Tensor)])
 def RaggedFillEmptyRows(*, value_rowids: _TensorLike, values: _TensorLike, nrows: _TensorLike, default_value: _TensorLike, name: str | None = None) -> _RaggedFillEmptyRowsOutputs:
     "Puts a default in each empty row of a ragged tensor."
@@ -1440,6 +1489,9 @@ def RaggedTensorToTensor(*, shape: _TensorLike, values: _TensorLike, default_val
 
 def RaggedTensorToVariant(*, rt_nested_splits: _TensorLike, rt_dense_values: _TensorLike, batched_input: bool, name: str | None = None) -> Tensor:
     "Packs a ragged tensor into one variant, or each of its rows into a variant of a vector."
+
+def RaggedTensorToVariantGradient(*, encoded_ragged_grad: _TensorLike, row_splits: _TensorLike, dense_values_shape: _TensorLike, Tvalues: _Any, name: str | None = None) -> Tensor:
+    "Joins the gradients of the variants that RaggedTensorToVariant made, with zeros for those that hold nothing."
 
 def RandomDataset(*, seed: _TensorLike, seed2: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Has endless random numbers below 2**32."
@@ -1702,6 +1754,9 @@ def ReverseSequence(*, input: _TensorLike, seq_lengths: _TensorLike, seq_dim: in
 def ReverseV2(*, tensor: _TensorLike, axis: _TensorLike, name: str | None = None) -> Tensor:
     "Reverses the given axes."
 
+def RewriteDataset(*, input_dataset: _TensorLike, rewrite_name: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], name: str | None = None) -> Tensor:
+    "Has its input's elements. TensorFlow saves one for each `enumerate`."
+
 def RightShift(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Shifts x right by y bits, keeping its sign, with y clamped to the type's width."
 
@@ -1892,6 +1947,10 @@ _SparseConcatOutputs = NamedTuple("_SparseConcatOutputs", [("output_indices", Te
 def SparseConcat(*, indices: _TensorLike, values: _TensorLike, shapes: _TensorLike, concat_dim: int, name: str | None = None) -> _SparseConcatOutputs:
     "Joins sparse tensors along an axis."
 
+_SparseCountSparseOutputOutputs = NamedTuple("_SparseCountSparseOutputOutputs", [("output_indices", Tensor), ("output_values", Tensor), ("output_dense_shape", Tensor)])
+def SparseCountSparseOutput(*, indices: _TensorLike, values: _TensorLike, dense_shape: _TensorLike, weights: _TensorLike, minlength: int | None = -1, maxlength: int | None = -1, binary_output: bool, name: str | None = None) -> _SparseCountSparseOutputOutputs:
+    "Counts the numbers in each row of a sparse tensor, or adds their weights, into a sparse tensor."
+
 _SparseCrossOutputs = NamedTuple("_SparseCrossOutputs", [("output_indices", Tensor), ("output_values", Tensor), ("output_shape", Tensor)])
 def SparseCross(*, indices: _TensorLike, values: _TensorLike, shapes: _TensorLike, dense_inputs: _TensorLike, hashed_output: bool, num_buckets: int, hash_key: int, out_type: _Any, internal_type: _Any, name: str | None = None) -> _SparseCrossOutputs:
     "Crosses the features of each row, as hashes if out_type is int64, or else as strings joined by _X_."
@@ -1923,6 +1982,18 @@ def SparseFillEmptyRowsGrad(*, reverse_index_map: _TensorLike, grad_values: _Ten
 
 def SparseMatMul(*, a: _TensorLike, b: _TensorLike, transpose_a: bool | None = False, transpose_b: bool | None = False, a_is_sparse: bool | None = False, b_is_sparse: bool | None = False, name: str | None = None) -> Tensor:
     "Multiplies two dense matrices that may be mostly zeros, in float32."
+
+def SparseMatrixMatMul(*, a: _TensorLike, b: _TensorLike, transpose_a: bool | None = False, transpose_b: bool | None = False, adjoint_a: bool | None = False, adjoint_b: bool | None = False, transpose_output: bool | None = False, conjugate_output: bool | None = False, name: str | None = None) -> Tensor:
+    "Multiplies a sparse matrix by a dense one, or a batch by a batch."
+
+def SparseMatrixNNZ(*, sparse_matrix: _TensorLike, name: str | None = None) -> Tensor:
+    "Counts the entries of a sparse matrix, or of each matrix of a batch."
+
+def SparseMatrixSparseMatMul(*, a: _TensorLike, b: _TensorLike, type: _Any, transpose_a: bool | None = False, transpose_b: bool | None = False, adjoint_a: bool | None = False, adjoint_b: bool | None = False, name: str | None = None) -> Tensor:
+    "Multiplies two sparse matrices, or two batches of which one may hold a single matrix."
+
+def SparseMatrixTranspose(*, input: _TensorLike, conjugate: bool | None = False, type: _Any, name: str | None = None) -> Tensor:
+    "Transposes a sparse matrix, or each matrix of a batch."
 
 def SparseReduceMax(*, input_indices: _TensorLike, input_values: _TensorLike, input_shape: _TensorLike, reduction_axes: _TensorLike, keep_dims: bool | None = False, name: str | None = None) -> Tensor:
     "Takes the maximum of the entries of a sparse tensor along axes into a dense tensor, with 0 where there are none."
@@ -2016,6 +2087,9 @@ def SparseTensorDenseAdd(*, a_indices: _TensorLike, a_values: _TensorLike, a_sha
 
 def SparseTensorDenseMatMul(*, a_indices: _TensorLike, a_values: _TensorLike, a_shape: _TensorLike, b: _TensorLike, adjoint_a: bool | None = False, adjoint_b: bool | None = False, name: str | None = None) -> Tensor:
     "Multiplies a sparse matrix by a dense one, either of which may first be conjugated and transposed."
+
+def SparseTensorToCSRSparseMatrix(*, indices: _TensorLike, values: _TensorLike, dense_shape: _TensorLike, name: str | None = None) -> Tensor:
+    "Makes a sparse matrix, or a batch of them, of a sparse tensor. Entries that share an index are added."
 
 def SparseToDense(*, sparse_indices: _TensorLike, output_shape: _TensorLike, sparse_values: _TensorLike, default_value: _TensorLike, validate_indices: bool | None = True, name: str | None = None) -> Tensor:
     "Writes values at their indices in a tensor that is otherwise filled with a default."
@@ -2440,6 +2514,9 @@ def UnicodeDecodeWithOffsets(*, input: _TensorLike, input_encoding: str | bytes,
 
 def UnicodeEncode(*, input_values: _TensorLike, input_splits: _TensorLike, output_encoding: str | bytes, errors: str | bytes | None = 'replace', replacement_char: int | None = 65533, name: str | None = None) -> Tensor:
     "Encodes each row of code points as a string."
+
+def UnicodeScript(*, input: _TensorLike, name: str | None = None) -> Tensor:
+    "Gives ICU's number for the script of each code point: 103 if it has none, and -1 if it is not a code point."
 
 def UnicodeTranscode(*, input: _TensorLike, input_encoding: str | bytes, output_encoding: str | bytes, errors: str | bytes | None = 'replace', replacement_char: int | None = 65533, replace_control_characters: bool | None = False, name: str | None = None) -> Tensor:
     "Converts each string from a character set to a Unicode encoding."

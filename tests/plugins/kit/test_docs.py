@@ -9,7 +9,7 @@ from fresh import ROOT, run
 from installs import make_environment
 
 PAGES = [f"{name}.md" for name in ("packs", "write-a-kernel", "testing", "abi", "runtime", "tensors", "ragged")]
-PAGES += [f"{name}.md" for name in ("compat", "profiler", "training")]
+PAGES += [f"{name}.md" for name in ("compat", "compiler", "profiler", "training")]
 
 
 def blocks(page, language):

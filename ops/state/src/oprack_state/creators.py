@@ -46,6 +46,11 @@ def variable_creator_scope(variable_creator: Callable[..., Any]) -> AbstractCont
 class Creatable(ABCMeta):
     """Sends the calls of the class that declares it, but not those of its subclasses, through the creators."""
 
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        """Without this, `help` and editors would show the arguments of `__call__`."""
+        return inspect.signature(functools.partial(cls.__init__, None))  # type: ignore[misc]
+
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         create: Callable[..., Any] = super().__call__
         creators = _creators.get()
