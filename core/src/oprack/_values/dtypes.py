@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from oprack import errors
+from oprack._process.caching import cached_property
 from oprack._process.signals import defer_signals
 
 _BY_NAME: dict[str, DType] = {}

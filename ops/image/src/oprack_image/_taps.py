@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from oprack.pack import Array, accumulator
+from oprack.pack.process import cached_property
 from oprack_image._images import blocks, is_spoilt, lerp, weighted
 
 LONG_SUM = 64  # With more taps than this, float32 would drift.

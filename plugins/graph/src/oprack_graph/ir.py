@@ -8,8 +8,8 @@ from typing import Any
 
 from oprack import DType, Tensor, convert_to_tensor, errors, resource
 from oprack.pack import Trait, provided
+from oprack.pack.process import cached_property
 from oprack.pack.runtime import BaseVariable, Call, make_call
-from oprack_graph.caching import cached
 from oprack_graph.failures import blame
 from oprack_graph.traits import has, is_branch, is_control
 
@@ -255,21 +255,21 @@ class GraphFunction(Body):
         self.outputs = outputs
         self.variables = list(variables)
 
-    @cached
+    @cached_property
     def is_stateful(self) -> bool:
         return any(node.is_stateful for node in self.nodes)
 
-    @cached
+    @cached_property
     def has_effects(self) -> bool:
         return any(node.has_effects for node in self.nodes)
 
-    @cached
+    @cached_property
     def _last_uses(self) -> dict[Value, int]:
         """The position of the last node that makes or uses each value. For outputs it is past the end."""
         uses = {value: at for at, node in enumerate(self.nodes) for value in (*node.outputs, *node.inputs)}
         return uses | dict.fromkeys(self.outputs, len(self.nodes))
 
-    @cached
+    @cached_property
     def _run(self) -> Callable[[Sequence[Tensor]], list[Tensor]]:
         return provided("graph", "runtime")(self)  # By the registry, so that the IR imports no runtime.
 

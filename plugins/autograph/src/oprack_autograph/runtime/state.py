@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from types import CellType, FunctionType
 from typing import Any
 
+from oprack.pack.process import cached_property
 from oprack_autograph.syntax.build import FLAG_PREFIX, RESULT
 
 

@@ -6,14 +6,13 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any, NoReturn
 
 import oprack
 from oprack import DType, Tensor, TensorShape, as_dtype, errors, raw_ops
 from oprack.pack import export, provide, provided
 from oprack.pack.api import public
-from oprack.pack.process import ScopeVar
+from oprack.pack.process import ScopeVar, cached_property
 
 _scoped: ScopeVar[Graph | None] = ScopeVar("graph", None)
 default_session: ScopeVar[Any] = ScopeVar("session", None)

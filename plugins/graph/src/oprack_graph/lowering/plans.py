@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from oprack import errors
 from oprack.pack import Array
-from oprack.pack.process import raise_if_signal
+from oprack.pack.process import cached_property, raise_if_signal
 from oprack.pack.runtime import Call, Plan, Undecided, array_of, spec_of
-from oprack_graph.caching import cached
 from oprack_graph.ir import Node, Value
 from oprack_graph.lowering.values import Formula, is_symbolic
 from oprack_graph.passes.cse import call_key, tensor_key
@@ -78,12 +77,12 @@ class Planned(Node):
 
     is_planned = True
 
-    @cached
+    @cached_property
     def attrs(self) -> Mapping[str, Any]:
         attrs = {**self.plan.attrs, **self.plan.derived}
         return _PinningAttrs(attrs, self.checked) if self.checked and self.checked.unsure else attrs
 
-    @cached
+    @cached_property
     def example(self) -> Plan:
         """The plan for the call at hand, with its constants."""
         return self.plan if self.checked is None else Planner(self.plan.general(), self.inputs, True).example()

@@ -11,8 +11,8 @@ import numpy as np
 
 from oprack import DType
 from oprack.pack import Array
+from oprack.pack.process import cached_property
 from oprack.pack.runtime import Call, adopt, array_of, unobserved
-from oprack_graph.caching import cached
 from oprack_graph.ir import Value, constant
 from oprack_graph.symbolic.calls import as_integers, can_hold_sizes
 from oprack_graph.symbolic.polynomials import Atom
@@ -27,7 +27,7 @@ class Formula(Value):
         super().__init__(dtype, shape)
         self._content, self._atom = content, atom
 
-    @cached
+    @cached_property
     def atom(self) -> Atom:
         """What evaluates to the array."""
         if self._atom is not None:
@@ -35,7 +35,7 @@ class Formula(Value):
         assert self._content is not None
         return derived_atom(_Assemble(self.dtype, self._content.shape), tuple(self._content.flat))
 
-    @cached
+    @cached_property
     def content(self) -> Array | None:
         """Its elements, if it is small enough to follow them."""
         if self._content is not None or not can_hold_sizes(self.dtype, self.shape):

@@ -12,9 +12,8 @@ import numpy as np
 
 from oprack import DType, errors
 from oprack.pack import Array, Spec
-from oprack.pack.process import raise_if_signal
+from oprack.pack.process import cached_property, raise_if_signal
 from oprack.pack.runtime import Call, Plan, Undecided, spec_of
-from oprack_graph.caching import cached
 from oprack_graph.symbolic.calls import SymbolicSpec, symbolic_plan
 from oprack_graph.symbolic.facts import Path
 from oprack_graph.symbolic.polynomials import Atom
@@ -45,15 +44,15 @@ class _Unranked(Spec):
     def __init__(self, dtype: DType, path: Path) -> None:
         self.dtype, self._path = dtype, path
 
-    @cached
+    @cached_property
     def rank(self) -> int:
         return free((0, MAX_RANK))  # type: ignore[return-value]
 
-    @cached
+    @cached_property
     def shape(self) -> tuple[Any, ...]:
         return tuple([free(NONNEGATIVE) for _ in range(self._path.choice_of(polynomial_of(self.rank)))])
 
-    @cached
+    @cached_property
     def size(self) -> Any:
         return math.prod(self.shape) if "shape" in vars(self) else free(NONNEGATIVE)
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 from oprack import Tensor, TensorSpec, errors
+from oprack.pack.process import cached_property
 from oprack.pack.tracking import Trackable
 from oprack_graph.ir import GraphFunction
 from oprack_savedmodel.formats.schema import Message

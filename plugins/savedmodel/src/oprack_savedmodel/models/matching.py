@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from oprack import Tensor, TensorSpec, TypeSpec, errors
 from oprack.pack import structure
+from oprack.pack.process import cached_property
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.formats.structures import Ragged, Sparse, decode_structure, keyword_of, parts_of, specs_of
 from oprack_savedmodel.models.arguments import ArgumentError, as_input, describe

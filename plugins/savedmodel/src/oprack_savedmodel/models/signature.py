@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 from oprack import Tensor, TensorSpec, errors
+from oprack.pack.process import cached_property
 from oprack.pack.runtime import SymbolicTensor, innermost_interceptor
 from oprack.pack.structure import flatten, leaves, map_structure
 from oprack.pack.tracking import Trackable

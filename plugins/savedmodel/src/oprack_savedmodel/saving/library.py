@@ -108,9 +108,7 @@ class LibraryWriter:
                 f"the node {node.name!r} is a gradient whose shapes are unknown: save a trace with fixed shapes"
             )
         is_graph = all(isinstance(function, GraphFunction | Confined) for function in node.functions())
-        # An op that takes a dataset or an iterator runs Python only if that has some, which its own node shows.
-        takes_dataset = any(each.type in (oprack.variant, oprack.resource) for each in node.call.op.signature.inputs)
-        if (Trait.RUNS_PYTHON in node.call.op.traits and not takes_dataset) or not is_graph:
+        if Trait.RUNS_PYTHON in node.call.op.traits or not is_graph:
             raise errors.UnimplementedError(f"the node {node.name!r} ({node.op}) runs Python, which cannot be saved")
         if node.op.startswith("_"):
             raise errors.UnimplementedError(f"the node {node.name!r} ({node.op}) has no equivalent in TensorFlow")

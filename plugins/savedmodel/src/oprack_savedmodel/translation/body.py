@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from oprack import errors
+from oprack.pack.process import cached_property
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.formats.values import decode_attr
 
