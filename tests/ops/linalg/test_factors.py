@@ -129,3 +129,15 @@ def test_empty_batches_and_matrices(shape):
     x = np.zeros(shape)
     assert raw_ops.MatrixDeterminant(input=x).numpy().tolist() == [1] * shape[0]
     assert raw_ops.Svd(input=x).u.shape == raw_ops.Qr(input=x).q.shape == raw_ops.Cholesky(input=x).shape == shape
+
+
+test_cholesky_grad = check_op(
+    "CholeskyGrad",
+    sample(l=np.array([[2.0, 9], [1, 3]]), grad=np.array([[1.0, 9], [0, 0]])).gives([[0.25, 0], [0, 0]]),
+    sample(l=np.array([[2.0, 0], [1, 3]]), grad=np.array([[0.0, 0], [1, 0]])).gives([[-0.125, 0.25], [0.25, 0]]),
+)
+test_logarithm = check_op(
+    "MatrixLogarithm",
+    sample(input=np.array([[1, 2j], [0, 1]])).gives([[0, 2j], [0, 0]]),
+    sample(input=spread(2, 3, 3, dtype=np.complex128)),
+)
