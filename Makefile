@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-build-isolation
 
 PACKS := $(patsubst %/pyproject.toml,%,$(wildcard ops/*/pyproject.toml kernels/*/pyproject.toml plugins/*/pyproject.toml))
 DEMO_PACKS := ops/array ops/math ops/nn ops/random ops/state
-SOURCES := $(patsubst %/py.typed,%,$(wildcard core/src/*/py.typed $(PACKS:%=%/src/*/py.typed)))
+SOURCES := $(patsubst %/py.typed,%,$(wildcard core/src/oprack/py.typed $(PACKS:%=%/src/*/py.typed)))
 editable = $(foreach folder,$(1),-e $(folder))
 
 .PHONY: demo setup test test-all lint format index bench compare compare-api clean

@@ -5,7 +5,7 @@ import tomllib
 from collections import defaultdict
 from pathlib import Path
 
-from setuptools import find_packages, setup
+from setuptools import find_namespace_packages, find_packages, setup
 
 # What reading a model needs is always installed. The libraries of any other pack are an extra with its name.
 ESSENTIAL = {"core", "io", "savedmodel"}
@@ -35,7 +35,8 @@ for folder in folders:
     for group, entries in {"console_scripts": project.get("scripts", {}), **project.get("entry-points", {})}.items():
         entry_points[group] += [f"{name} = {target}" for name, target in entries.items()]
     data = settings["tool"]["setuptools"]["package-data"]
-    for package in find_packages(str(folder / "src")):
+    stubs = find_namespace_packages(str(folder / "src"), include=["*-stubs", "*-stubs.*"])
+    for package in [*find_packages(str(folder / "src")), *stubs]:
         package_dir[package] = (folder / "src" / package.replace(".", "/")).as_posix()
         package_data[package] = data.get("*", []) + data.get(package, [])
     if (folder / "setup.py").exists():
