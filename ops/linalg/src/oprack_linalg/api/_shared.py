@@ -48,7 +48,7 @@ def broadcast_sizes(*shapes: list[Any]) -> list[Any]:
         fixed = {size for size in column if isinstance(size, int) and size != 1}
         if len(fixed) > 1:
             raise ValueError(f"the batch shapes {' and '.join(map(str, shapes))} do not broadcast")
-        size = next(iter(fixed), 1)
+        size: Any = next(iter(fixed), 1)
         for other in () if fixed else (other for other in column if not isinstance(other, int)):
             size = raw_ops.SelectV2(condition=other == 1, t=size, e=other)
         result.append(size)

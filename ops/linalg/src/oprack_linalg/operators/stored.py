@@ -194,7 +194,8 @@ class LinearOperatorHouseholder(Structured):
         unit = oprack.linalg.normalize(self._reflection_axis, axis=-1)[0][..., None]
         return x - 2 * unit * oprack.linalg.matmul(unit, x, adjoint_a=True)
 
-    _divide = _apply
+    def _divide(self, rhs: Tensor, adjoint: bool) -> Tensor:
+        return self._apply(rhs, adjoint)
 
     def _determinant(self) -> Tensor:
         return -oprack.ones(self._sizes()[:-2], self.dtype)

@@ -5,10 +5,12 @@ from oprack.pack.api import Like, Size, all_axes, cast, indices_below, known, si
 
 
 def as_size(value: Like, argument: str) -> Size:
-    size = cast(convert_to_tensor(value, dtype_hint=int32), int32) if type(value) is not int else value
-    if type(size) is not int and (size.shape.rank or not convert_to_tensor(value).dtype.is_integer):
+    if type(value) is int:
+        return value
+    size = convert_to_tensor(value)
+    if size.shape.rank or not size.dtype.is_integer:
         raise ValueError(f"{argument} must be one integer, not {value!r}")
-    return size if known(size) is None else known(size)
+    return cast(size, int32) if known(size) is None else known(size)
 
 
 def at_least_zero(size: Size) -> Size:
@@ -35,7 +37,7 @@ def padded(x: Tensor, axis: int, length: Size, value: Like = 0) -> Tensor:
         return x
     if x.shape.rank is None:
         axes = all_axes(x)
-        paddings = cast(axes == axes[axis], int32)[:, None] * [0, extra]
+        paddings: Like = cast(axes == axes[axis], int32)[:, None] * [0, extra]
     else:
         paddings = [[0, 0]] * x.shape.rank
         paddings[axis] = [0, extra]
