@@ -177,6 +177,10 @@ class StatusOr {
   StatusOr(const Status& status) : status_(status.ok() ? InternalError("there is no value") : status) {}
   template <typename U = T, typename = std::enable_if_t<std::is_convertible_v<U, T>>>
   StatusOr(U&& value) : value_(std::forward<U>(value)) {}
+  template <typename U, typename = std::enable_if_t<std::is_convertible_v<U, T>>>
+  StatusOr(StatusOr<U> other) : status_(other.status()) {
+    if (other.ok()) value_ = std::move(other).value();
+  }
 
   bool ok() const { return status_.ok(); }
   const Status& status() const { return status_; }
