@@ -11,6 +11,7 @@ from installs import compile_c
 
 import oprack
 from oprack import errors, raw_ops
+from oprack._native import strings
 from oprack.pack import extend
 
 FROZEN = Path(__file__).with_name("frozen_abi_2")
@@ -171,3 +172,17 @@ def test_a_saved_model_keeps_a_resource(tmp_path):
     loaded = oprack.saved_model.load(str(tmp_path))
     assert [int(loaded.add(oprack.constant(2, "int64"))) for _ in range(2)] == [42, 44]
     assert add(model.total, 0) == 40
+
+
+def test_strings_stay_packed_inside_a_function(monkeypatch):
+    unpacked, unpack = [], strings.unpack
+    monkeypatch.setattr(strings, "unpack", lambda *arguments: unpacked.append(arguments[1]) or unpack(*arguments))
+
+    @oprack.function(input_signature=[oprack.TensorSpec([None], oprack.string)])
+    def there_and_back(x):
+        return raw_ops._FrozenReverse(x=raw_ops.Reshape(tensor=raw_ops._FrozenReverse(x=x), shape=[-1, 1]))
+
+    for words in [b"ab"], [b"ab", b"cd"], [b"ab", b"cd"]:
+        unpacked.clear()
+        assert there_and_back(oprack.constant(words)).numpy().tolist() == [[word] for word in words]
+        assert unpacked == [(len(words), 1)]
