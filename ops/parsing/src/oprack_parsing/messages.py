@@ -16,8 +16,20 @@ _SCHEMA = {
     "Example": "1 features: Features",
     "SequenceExample": "1 context: Features; 2 feature_lists: FeatureLists",
 }
+_DOCS = {
+    "BytesList": "A feature's strings, in `value`.",
+    "FloatList": "A feature's float32 numbers, in `value`.",
+    "Int64List": "A feature's integers, in `value`.",
+    "Feature": "One of `bytes_list`, `float_list` and `int64_list`.",
+    "Features": "Features by name, in the map `feature`.",
+    "FeatureList": "A feature for each step of a sequence, in `feature`.",
+    "FeatureLists": "Feature lists by name, in the map `feature_list`.",
+    "Example": "A record of named `features`, whose bytes `io.parse_example` reads.",
+    "SequenceExample": "A record of a `context` and `feature_lists`, whose bytes `io.parse_sequence_example` reads.",
+}
 
 MESSAGES: dict[str, Any] = build_messages("tensorflow", _SCHEMA)
 for _name, _message in MESSAGES.items():
     _message.__module__ = "oprack_parsing.messages"  # With the name below, this lets pickle find the class.
+    _message.__doc__ = _DOCS[_name]
     globals()[_name] = export(f"train.{_name}")(_message)
