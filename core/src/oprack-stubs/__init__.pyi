@@ -101,6 +101,7 @@ from oprack_sparse.api.sparse.tensor import (SparseTensor, SparseTensorSpec)
 from oprack_state.creators import (VariableAggregation, VariableSynchronization, variable_creator_scope)
 from oprack_state.variable import (Variable)
 from oprack_strings.api import (as_string)
+from oprack_tensorflow.importer import (stand_in)
 __all__ = ["AggregationMethod", "Assert", "CriticalSection", "DType", "DeviceSpec", "GradientTape", "Graph",
     "IndexedSlices", "IndexedSlicesSpec", "Module", "NoneTensorSpec", "Operation", "OptionalSpec", "ParallelDevice",
     "RaggedTensor", "RaggedTensorSpec", "RegisterGradient", "SparseTensor", "SparseTensorSpec", "Tensor", "TensorArray",
@@ -131,10 +132,10 @@ __all__ = ["AggregationMethod", "Assert", "CriticalSection", "DType", "DeviceSpe
     "required_space_to_batch_paddings", "reshape", "resource", "reverse", "reverse_sequence", "rfftnd", "roll", "round",
     "saturate_cast", "saved_model", "scalar_mul", "scan", "scatter_nd", "searchsorted", "sequence_mask", "sets",
     "shape", "shape_n", "sigmoid", "sign", "signal", "sin", "sinh", "size", "slice", "sort", "space_to_batch",
-    "space_to_batch_nd", "sparse", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient", "strided_slice",
-    "string", "strings", "subtract", "switch_case", "sysconfig", "tan", "tanh", "tensor_scatter_nd_add",
-    "tensor_scatter_nd_max", "tensor_scatter_nd_min", "tensor_scatter_nd_sub", "tensor_scatter_nd_update", "tensordot",
-    "test", "tile", "timestamp", "train", "transpose", "truediv", "truncatediv", "truncatemod", "tuple",
-    "type_spec_from_value", "uint16", "uint32", "uint64", "uint8", "unique", "unique_with_counts", "unravel_index",
-    "unstack", "variable_creator_scope", "variant", "vectorized_map", "version", "where", "while_loop", "zeros",
-    "zeros_initializer", "zeros_like"]
+    "space_to_batch_nd", "sparse", "split", "sqrt", "square", "squeeze", "stack", "stand_in", "stop_gradient",
+    "strided_slice", "string", "strings", "subtract", "switch_case", "sysconfig", "tan", "tanh",
+    "tensor_scatter_nd_add", "tensor_scatter_nd_max", "tensor_scatter_nd_min", "tensor_scatter_nd_sub",
+    "tensor_scatter_nd_update", "tensordot", "test", "tile", "timestamp", "train", "transpose", "truediv",
+    "truncatediv", "truncatemod", "tuple", "type_spec_from_value", "uint16", "uint32", "uint64", "uint8", "unique",
+    "unique_with_counts", "unravel_index", "unstack", "variable_creator_scope", "variant", "vectorized_map", "version",
+    "where", "while_loop", "zeros", "zeros_initializer", "zeros_like"]

@@ -6,5 +6,13 @@ import typing as _typing
 from oprack.distribute import (store)
 from oprack_mpi.aggregation import (all_reduce_gradients)
 from oprack_mpi.distribute import (all_gather, all_reduce, barrier, broadcast_variables, rank, save, size)
-__all__ = ["all_gather", "all_reduce", "all_reduce_gradients", "barrier", "broadcast_variables", "rank", "save", "size",
-    "store"]
+from oprack_tensorflow.distribute.context import (InputContext, ReduceOp, has_strategy, in_cross_replica_context)
+from oprack_tensorflow.distribute.datasets import (DistributedDataset, DistributedIterator)
+from oprack_tensorflow.distribute.replicas import (ReplicaContext)
+from oprack_tensorflow.distribute.strategies import (MirroredStrategy, MultiWorkerMirroredStrategy, OneDeviceStrategy,
+    Strategy, get_replica_context, get_strategy)
+from oprack_tensorflow.distribute.values import (DistributedValues)
+__all__ = ["DistributedDataset", "DistributedIterator", "DistributedValues", "InputContext", "MirroredStrategy",
+    "MultiWorkerMirroredStrategy", "OneDeviceStrategy", "ReduceOp", "ReplicaContext", "Strategy", "all_gather",
+    "all_reduce", "all_reduce_gradients", "barrier", "broadcast_variables", "get_replica_context", "get_strategy",
+    "has_strategy", "in_cross_replica_context", "rank", "save", "size", "store"]

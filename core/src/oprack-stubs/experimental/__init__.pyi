@@ -5,4 +5,5 @@ import builtins as _builtins
 import typing as _typing
 from oprack.experimental import (dlpack)
 from oprack_data.api.optional import (Optional)
-__all__ = ["Optional", "dlpack"]
+from oprack_sparse.api.ragged.row_partition import (RowPartition)
+__all__ = ["Optional", "RowPartition", "dlpack"]
