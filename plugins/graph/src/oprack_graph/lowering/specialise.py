@@ -26,6 +26,7 @@ from oprack_graph.shapes import is_known, read_as_call
 from oprack_graph.symbolic.calls import contents_after, fits, follows_sizes
 from oprack_graph.symbolic.facts import Guards
 from oprack_graph.symbolic.sizes import key_of
+from oprack_graph.symbolic.structures import sizes_in
 from oprack_graph.traits import has, is_branch, is_control, may_touch_any_variable
 
 _SMALLEST_SHARED = 64  # Smaller results are cheaper to compute again than to look up.
@@ -134,7 +135,7 @@ class Specialiser:
             return inputs[:1]
         if plan.op.read_like is not None:
             return self._read(node)
-        if not is_plain(node):
+        if not is_plain(node) or (node.checked and sizes_in(plan.attrs)):  # Only a bound program knows such attrs.
             return None
         is_measure = has(plan, Trait.SHAPE_ONLY) and all(
             value.dtype in VALUES or plan.op.size_kernel for value in inputs
