@@ -82,7 +82,8 @@ test_set_item = check_op(
     dtypes=False,
 )
 test_erase = check_op(
-    "_TensorListErase", sample(input_handle=from_rows, indices=[0, 2]).gives(holds(ROWS * [[0], [1], [0]]))
+    "_TensorListErase",
+    sample(input_handle=from_rows, indices=[0, 2], element_shape=[2], **F64).gives(holds(ROWS * [[0], [1], [0]])),
 )
 test_from_tensor = check_op("TensorListFromTensor", sample(tensor=ROWS, element_shape=[-1]).gives(holds(ROWS)))
 test_stack = check_op(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from oprack import DType, Tensor, convert_to_tensor, errors, int32, raw_ops, variant
-from oprack.pack import ANY, INDICES, Array, Checked, Ints, Spec, box, define, require, require_rank, scalar
+from oprack.pack import ANY, INDICES, Array, Checked, Ints, Spec, box, define, provide, require, require_rank, scalar
 from oprack_control.elements import Partial, merge
 from oprack_control.lists.slots import Slots
 from oprack_control.lists.value import TensorList, open_list, partial_shape
@@ -193,16 +193,36 @@ def set_item_gradient(grad: Tensor, index: Tensor, item_shape: Ints, element_dty
 
 
 @set_item.gradient("input_handle")
-def overwritten_gradient(grad: Tensor, input_handle: Tensor, index: Tensor, element_dtype: DType) -> Tensor:
-    return resized_like(raw_ops._TensorListErase(input_handle=grad, indices=index), input_handle, element_dtype)
+def overwritten_gradient(
+    grad: Tensor, input_handle: Tensor, index: Tensor, item_shape: Ints, element_dtype: DType
+) -> Tensor:
+    return resized_like(erased(grad, index, shape_tensor(item_shape), element_dtype), input_handle, element_dtype)
 
 
 erase = define(
-    "_TensorListErase(input_handle: variant, indices: int32) -> output_handle: variant",
-    "Empties slots, which makes them zero whatever their shape.",
+    "_TensorListErase(input_handle: variant, indices: int32, element_shape: int32; element_dtype: type)"
+    " -> output_handle: variant",
+    "Empties slots that hold elements of this shape and type, which makes them zero whatever their shape.",
 )
 erase.check(check_change)
-erase.gradient("input_handle")(lambda grad, indices: raw_ops._TensorListErase(input_handle=grad, indices=indices))
+
+
+@erase.gradient("input_handle")
+def erased(grad: Tensor, indices: Tensor, element_shape: Tensor, element_dtype: DType) -> Tensor:
+    return raw_ops._TensorListErase(
+        input_handle=grad, indices=indices, element_shape=element_shape, element_dtype=element_dtype
+    )
+
+
+@provide("saved_as", "_TensorListErase")
+def overwrite_with_zeros(input_handle: Tensor, indices: Tensor, element_shape: Tensor, element_dtype: DType) -> Tensor:
+    """No op of TensorFlow's empties a slot."""
+    element: Any = {"input_handle": input_handle, "element_shape": element_shape, "element_dtype": element_dtype}
+    if indices.shape.rank == 1:
+        rows = raw_ops.ZerosLike(x=raw_ops.TensorListGather(indices=indices, **element))
+        return raw_ops.TensorListScatterIntoExistingList(input_handle=input_handle, tensor=rows, indices=indices)
+    item = raw_ops.ZerosLike(x=raw_ops.TensorListGetItem(index=indices, **element))
+    return raw_ops.TensorListSetItem(input_handle=input_handle, index=indices, item=item)
 
 
 @erase.kernel

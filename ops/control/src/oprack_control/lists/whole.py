@@ -23,7 +23,7 @@ from oprack.pack import (
 from oprack.pack.runtime import SymbolicSize
 from oprack_control import elements
 from oprack_control.elements import MAX_ELEMENTS, Partial, merge
-from oprack_control.lists.items import resized_like, shape_tensor
+from oprack_control.lists.items import erased, resized_like, shape_tensor
 from oprack_control.lists.slots import Slots, slots_of
 from oprack_control.lists.value import TensorList, open_list, partial_shape
 
@@ -174,15 +174,18 @@ def scatter_gradient(grad: Tensor, indices: Tensor, tensor_shape: Ints, element_
         input_handle=grad, indices=indices, element_shape=shape_tensor(row), element_dtype=element_dtype
     )
     # Of rows with one index, only the last was kept.
-    ids, positions = raw_ops.Unique(x=indices).idx, np.arange(count, dtype=np.int32)
+    ids, positions = raw_ops.Unique(x=indices).idx, raw_ops.Range(start=0, limit=shape_tensor([count])[0], delta=1)
     last = raw_ops.UnsortedSegmentMax(data=positions, segment_ids=ids, num_segments=count)
     is_kept = raw_ops.GatherV2(params=last, indices=ids, axis=0) == positions
     return raw_ops.Select(condition=is_kept, x=rows, y=raw_ops.ZerosLike(x=rows))
 
 
 @scatter_into.gradient("input_handle")
-def overwritten_gradient(grad: Tensor, input_handle: Tensor, indices: Tensor, element_dtype: DType) -> Tensor:
-    return resized_like(raw_ops._TensorListErase(input_handle=grad, indices=indices), input_handle, element_dtype)
+def overwritten_gradient(
+    grad: Tensor, input_handle: Tensor, indices: Tensor, tensor_shape: Ints, element_dtype: DType
+) -> Tensor:
+    rest = erased(grad, raw_ops.Reshape(tensor=indices, shape=[-1]), shape_tensor(tensor_shape[1:]), element_dtype)
+    return resized_like(rest, input_handle, element_dtype)
 
 
 concat = define(

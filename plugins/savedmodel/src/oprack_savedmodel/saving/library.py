@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import oprack
-from oprack import DType, Tensor, errors
-from oprack.pack import Trait
+from oprack import DType, Tensor, TensorSpec, errors
+from oprack.pack import Trait, provided, provided_names
 from oprack.pack.runtime import Call, VariableState, array_of
 from oprack_graph.api import DEFERRED, GradientMarker, is_control
 from oprack_graph.ir import GraphFunction, Node, Value
@@ -18,7 +18,7 @@ from oprack_savedmodel.formats.values import stored_name
 from oprack_savedmodel.names import SaveOptions
 from oprack_savedmodel.saving.encoding import attr_fields, shape_fields
 from oprack_savedmodel.saving.gradients import gradient_of
-from oprack_savedmodel.saving.traces import Graphed
+from oprack_savedmodel.saving.traces import Graphed, traced
 from oprack_savedmodel.translation.access import Confined
 from oprack_savedmodel.translation.body import GRADIENT_ATTR
 
@@ -110,7 +110,7 @@ class LibraryWriter:
         is_graph = all(isinstance(function, GraphFunction | Confined) for function in node.functions())
         if Trait.RUNS_PYTHON in node.call.op.traits or not is_graph:
             raise errors.UnimplementedError(f"the node {node.name!r} ({node.op}) runs Python, which cannot be saved")
-        if node.op.startswith("_"):
+        if node.op.startswith("_") and node.op not in provided_names("saved_as"):
             raise errors.UnimplementedError(f"the node {node.name!r} ({node.op}) has no equivalent in TensorFlow")
         namespace, allowed = node.op.rpartition(">")[0], self.options.namespace_whitelist
         if namespace and allowed is not None and namespace not in allowed:
@@ -133,6 +133,9 @@ class _FunctionWriter:
     def finish(self) -> Message:
         message, previous = self._message, list[str]()
         for node in self._function.nodes:
+            if node.op in provided_names("saved_as"):
+                self._substitute(node)
+                continue
             # TensorFlow runs nodes in any order that their edges allow.
             written = self._node(node, previous if node.is_stateful else [])
             if node.is_stateful:
@@ -184,6 +187,17 @@ class _FunctionWriter:
             is_held = self._library.is_held(tensor)
             self._tensors[value] = self._held[key_of(tensor)][0] if is_held else self._constant(tensor)
         return self._tensors[value]
+
+    def _substitute(self, node: Node) -> None:
+        """Write a stateless op that TensorFlow lacks as the ops that its pack gives for it."""
+        equivalent = provided("saved_as", node.op)
+        attrs = {attr.name: node.call.attrs[attr.name] for attr in node.call.op.signature.attrs}
+        specs = [TensorSpec(value.shape, value.dtype) for value in node.inputs]
+        function = traced(lambda inputs: equivalent(*inputs, **attrs), specs).function
+        self._tensors.update(zip(function.inputs, [*map(self._tensor, node.inputs)]))
+        for inner in function.nodes:
+            self._node(inner, [])
+        self._tensors.update(zip(node.outputs, [*map(self._tensor, function.outputs)]))
 
     def _node(self, node: Node, controls: list[str]) -> str:
         call, signature = node.call, node.call.op.signature

@@ -25,7 +25,8 @@ ALWAYS: Guard = frozenset()
 
 def stand_in(dtype: DType) -> Value:
     """Return a value for a place that has to be filled and is never read."""
-    return constant(adopt(np.array(b"", object) if dtype is oprack.string else np.zeros((), dtype.numpy), dtype))
+    blanks = {oprack.string: b"", oprack.variant: None, oprack.resource: None}  # A handle of None can be saved again.
+    return constant(adopt(np.array(blanks[dtype], object) if dtype in blanks else np.zeros((), dtype.numpy), dtype))
 
 
 class Guards:
