@@ -3,7 +3,19 @@
 import numpy as np
 
 from oprack import Tensor, raw_ops
-from oprack.pack import INDICES, Array, Checked, Ints, Spec, broadcast_shapes, define, require, shape_from, unbroadcast
+from oprack.pack import (
+    INDICES,
+    Array,
+    Checked,
+    Ints,
+    Spec,
+    broadcast_shapes,
+    define,
+    require,
+    shape_from,
+    smaller,
+    unbroadcast,
+)
 from oprack_array._common import per_axis
 
 broadcast_to = define(
@@ -98,14 +110,12 @@ gradient_args.not_differentiable()
 def check_gradient_args(s0: Array, s1: Array) -> Checked:
     a, b = shape_from("s0", s0), shape_from("s1", s1)
     rank = len(broadcast_shapes(s0=a, s1=b))
-    first, second = (
-        () if a == b else tuple(at for at, n in enumerate((1,) * (rank - len(shape)) + shape) if n == 1)
-        for shape in (a, b)
-    )
-    return Checked([len(first)], [len(second)], first=first, second=second)
+    padded = [() if a == b else (1,) * (rank - len(shape)) + shape for shape in (a, b)]
+    # Counts the ones with no branch, since a trace would try both ways for each unknown size.
+    return Checked(*([sum(2 * smaller(n, 1) - smaller(n, 2) for n in shape)] for shape in padded), padded=padded)
 
 
 @gradient_args.on_sizes
 @gradient_args.kernel
-def gradient_args_kernel(first: Ints, second: Ints) -> tuple[Ints, Ints]:
-    return first, second
+def gradient_args_kernel(padded: list[Ints]) -> tuple[Ints, ...]:
+    return tuple([at for at, n in enumerate(shape) if n == 1] for shape in padded)
