@@ -6,8 +6,8 @@ import pytest
 
 import oprack as tf
 from oprack import raw_ops
-from oprack.pack import box, define, using
-from oprack.pack.runtime import Interceptor, NativeSteps
+from oprack.pack import Checked, box, define, using
+from oprack.pack.runtime import Interceptor, NativeSteps, find_op
 from oprack_graph.runtime import segment
 
 
@@ -185,3 +185,52 @@ def test_a_branch_that_shapes_decide_is_inlined_unless_it_needs_segments(program
     )
     assert f([1.0, 2.0]).numpy().tolist() == [-1, -2]
     assert [node.op for node in programs[0]] == [first]
+
+
+def counts_rows(name, check, kernel):
+    op = define(f"{name}(x: float32) -> y: float32")
+    op.check(check)
+    op.kernel(kernel)
+    function = tf.function(lambda x: tf.reduce_sum(getattr(raw_ops, name)(x=x)), [tf.TensorSpec([None])])
+    return op, lambda *sizes: [float(function(np.ones(size, np.float32))) for size in sizes]
+
+
+def is_long(x):
+    return isinstance(x.shape[0], int) and x.shape[0] > 20
+
+
+def test_checks_and_conditions_that_are_written_for_plain_integers_hold_for_every_size():
+    _, run = counts_rows("GraphTestCut", lambda x: (20,) if is_long(x) else x.shape, lambda x: x[:20])
+    assert run(3, 30, 4, 40) == [3, 20, 4, 20]
+    _, run = counts_rows("GraphTestFlag", lambda x: Checked(x.shape, long=is_long(x)), lambda x, long: x + long)
+    assert run(3, 30, 4, 40) == [3, 60, 4, 80]
+    _, run = counts_rows("GraphTestNumpy", lambda x: Checked((), n=np.prod(x.shape)), lambda n: n.astype(np.float32))
+    assert run(3, 30) == [3, 30]
+    op, run = counts_rows("GraphTestWhen", lambda x: x.shape, lambda x: x)
+    op.kernel(lambda x: -x, priority=1, when=is_long)
+    assert run(3, 30, 4, 40) == [3, -30, 4, -40]
+
+
+def test_a_constant_that_is_sliced_or_broadcast_to_a_new_size_needs_no_new_program(monkeypatch):
+    programs, emit, table = [], segment.emit, tf.range(9.0)
+    monkeypatch.setattr(segment, "emit", lambda program, *a, **k: programs.append(program) or emit(program, *a, **k))
+    function = tf.function(lambda x: table[: tf.size(x)] + tf.ones(tf.shape(x)), [tf.TensorSpec([None])])
+    for size in (3, 4, 5):
+        assert function(np.zeros(size, np.float32)).numpy().tolist() == [*range(1, size + 1)]
+    assert len(programs) == 1
+
+
+def test_tracing_the_gradient_of_a_broadcast_does_not_try_each_size_as_one(monkeypatch):
+    op, calls = find_op("BroadcastGradientArgs"), []
+    check = op.checker
+    monkeypatch.setattr(op, "checker", lambda s0, s1: calls.append(1) or check(s0, s1))
+
+    def slope(x, y):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            product = x * y
+        return tape.gradient(product, x)
+
+    function = tf.function(slope).get_concrete_function(*[tf.TensorSpec([None] * 5)] * 2)
+    assert 0 < len(calls) < 50
+    assert function(tf.ones([1, 2, 1, 1, 1]), tf.ones([3, 1, 1, 2, 1])).numpy().ravel().tolist() == [6, 6]

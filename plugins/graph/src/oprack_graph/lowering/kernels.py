@@ -10,7 +10,7 @@ import numpy as np
 
 from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import DeclinedError, Kernel, Placement, Plan, Undecided, kernels_of, objection
-from oprack_graph.lowering.plans import Planned, Planner
+from oprack_graph.lowering.plans import Planned, Planner, is_first_party
 from oprack_graph.symbolic.facts import Guards
 from oprack_graph.symbolic.sizes import derived, derived_atom, hint
 from oprack_graph.symbolic.structures import sizes_in, structure_key, substituted
@@ -21,7 +21,9 @@ def settle_kernel(node: Planned, chosen: Plan, guards: Guards) -> None:
     checked = node.checked
     assert checked is not None
     is_symbolic = not checked.is_opaque and not checked.unsure and chosen.placement == Placement()
+    is_symbolic &= is_first_party(chosen.op.provider)
     for kernel in kernels_of(node.op):
+        is_symbolic &= is_first_party(kernel.provider)
         if kernel is chosen.kernel:
             break
         if objection(kernel, chosen.attrs, chosen.placement) is None and not (

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from oprack import errors
 from oprack.pack import Array
 from oprack.pack.process import cached_property, raise_if_signal
-from oprack.pack.runtime import Call, Plan, Undecided, array_of, spec_of
+from oprack.pack.runtime import Call, Plan, Undecided, array_of, home_of, spec_of
 from oprack_graph.ir import Node, Value
 from oprack_graph.lowering.values import Formula, is_symbolic
 from oprack_graph.passes.cse import call_key, tensor_key
@@ -148,6 +149,9 @@ class Checker:
         plan.derived = {
             name: value if name in unsure else plan.derived[name] for name, value in example.derived.items()
         }
+        if not is_first_party(call.op.provider):
+            claim = plan.output_shapes, {name: value for name, value in plan.derived.items() if name not in unsure}
+            operator.index(derived(_Agreement(*claim), (derived_atom(planner, planner.arguments), *sizes_in(claim))))
         return Checked(plan, plan.output_shapes, example, planner, unsure, False)
 
     def _symbolic(self, call: Call, inputs: Sequence[Value]) -> Plan | None:
@@ -163,6 +167,25 @@ class Checker:
         except (Undecided, errors.OpError) as error:
             raise_if_signal(error)
             return None
+
+
+def is_first_party(pack: str) -> bool:
+    """Other code may tell a size from an integer, by its type or its text, so it is asked again for the real sizes."""
+    return home_of("pack", pack) is not None
+
+
+@dataclass(eq=False)
+class _Agreement:
+    """A guard: gives 1 if a plan for real sizes has the shapes and the derived values that the formulas give."""
+
+    shapes: Sequence[Any]
+    derived: dict[str, Any]
+
+    def __call__(self, plan: Plan, *sizes: int) -> int:
+        remaining = iter(sizes)
+        expected = substituted((self.shapes, self.derived), lambda _: next(remaining))
+        found = plan.output_shapes, {name: plan.derived.get(name) for name in self.derived}
+        return int(structure_key(expected) == structure_key(found))
 
 
 def _static_key(value: Value) -> Hashable:
