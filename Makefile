@@ -25,10 +25,12 @@ test: setup
 test-all: setup
 	$(BIN)/python -m pytest --quiet -n auto --dist loadgroup $(ARGS)
 
+# The packs are checked apart from the core, whose source would hide the stubs that give `oprack.<name>` its type.
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy $(SOURCES)
+	$(BIN)/mypy core/src/oprack
+	$(BIN)/mypy $(filter-out core/%,$(SOURCES))
 
 format: setup
 	$(BIN)/ruff check --fix-only .

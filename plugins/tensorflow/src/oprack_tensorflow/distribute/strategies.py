@@ -51,7 +51,7 @@ class Strategy:
         def create(next_creator: Callable[..., Any], **options: Any) -> Any:
             return DistributedVariable(self._group, next_creator, **options)
 
-        return oprack.variable_creator_scope(create)  # type: ignore[no-any-return]
+        return oprack.variable_creator_scope(create)
 
     def run(
         self, fn: Callable[..., Any], args: Sequence[Any] = (), kwargs: Keywords = None, options: Any = None
@@ -190,13 +190,13 @@ _default_place = Place(_default, ReplicaContext(_default, 0), 0)
 @export("distribute.get_strategy")
 def get_strategy() -> Strategy:
     """Return the strategy whose scope the caller is in, or else the default one, which has one replica."""
-    return (place.get() or _default_place).strategy  # type: ignore[no-any-return]
+    return (place.get() or _default_place).strategy
 
 
 @export("distribute.get_replica_context")
 def get_replica_context() -> ReplicaContext | None:
     """Return the replica that the caller is in, or None if it is in a strategy's scope and outside `run`."""
-    return (place.get() or _default_place).replica  # type: ignore[no-any-return]
+    return (place.get() or _default_place).replica
 
 
 @private("__internal__.distribute.strategy_supports_no_merge_call")

@@ -58,11 +58,11 @@ class DistributedVariable(Variable, DistributedValues):
 
     @property
     def handle(self) -> Tensor:  # type: ignore[override]
-        return self._values[self._index or 0].handle  # type: ignore[no-any-return]
+        return self._values[self._index or 0].handle
 
     def as_tensor(self) -> Tensor:
         if self._is_on_read and self._index is None:
-            return self._combined([copy.as_tensor() for copy in self._values])  # type: ignore[no-any-return]
+            return self._combined([copy.as_tensor() for copy in self._values])
         variable_accessed(self)
         return oprack.raw_ops.ReadVariableOp(resource=self.handle, dtype=self._dtype)
 

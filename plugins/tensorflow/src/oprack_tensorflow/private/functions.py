@@ -31,7 +31,7 @@ def is_version_2() -> bool:
 @private("__internal__.eager_context.eager_mode")
 @private("python.eager.context.eager_mode")
 def eager_mode() -> AbstractContextManager[None]:
-    return oprack.init_scope()  # type: ignore[no-any-return]
+    return oprack.init_scope()
 
 
 @private("python.eager.context.async_wait")
