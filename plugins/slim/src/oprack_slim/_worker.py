@@ -8,10 +8,13 @@ from __future__ import annotations
 import json
 import os
 import pickle
+import re
 import runpy
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +22,7 @@ import numpy as np
 
 import oprack
 from oprack import errors
-from oprack.pack import provided
+from oprack.pack import provided, provided_names
 from oprack.pack.runtime import flatten, kernels_of, on_use, rules_of
 
 Arrays = dict[str, Any]
@@ -114,7 +117,31 @@ def run_model(path: Path, sample_files: list[str]) -> Arrays:
     return results
 
 
+def _has_real_tensorflow() -> bool:
+    return (spec := find_spec("tensorflow")) is not None and spec.submodule_search_locations is not None
+
+
+class StandInOnImport:
+    """Starts the stand-in when TensorFlow is imported, so that only the builds of such programs have it."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name == "tensorflow" else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: Any) -> None:
+        del sys.modules["tensorflow"]
+        oprack.stand_in()
+        looked_up.update([("command", "exec"), ("command", "stand-in")])  # The ways to start it on the slim build.
+
+
 def run_script(path: Path, arguments: list[str]) -> Arrays:
+    if "stand_in" in provided_names("name"):
+        # A script that imports oprack itself may mean the real TensorFlow, if that is installed.
+        is_explicit = re.search(rb"^\s*(import|from) oprack\b", path.read_bytes(), re.M) and _has_real_tensorflow()
+        if not is_explicit:
+            sys.meta_path.insert(0, StandInOnImport())
     sys.argv = [str(path), *arguments]
     sys.path.insert(0, str(path.parent))
     try:

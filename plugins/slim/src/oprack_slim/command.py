@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import argparse
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from oprack import errors
-from oprack.pack import provide, provided
+from oprack.pack import provide, provided, provided_names
 from oprack.pack.runtime import rules_of
 from oprack_slim.checking import check, lay_out
 from oprack_slim.contents import Contents, recipes
@@ -71,7 +72,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         "--inputs": {**paths, "metavar": "FILE.npz", "help": "inputs for the models by name, in place of made-up ones"},
         "--instruction-sets": {**names, "help": "keep only these, such as avx2,portable; by default all"},
     }
-    parser.add_argument("models", nargs="*", type=Path, metavar="MODEL", help="a saved model or a frozen graph")
+    parser.add_argument("models", nargs="*", type=Path, metavar="MODEL", help="a saved model, graph or Keras file")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="where the wheel goes")
     for flag, settings in arguments.items():
         parser.add_argument(flag, **settings)  # type: ignore[arg-type]
@@ -97,15 +98,31 @@ def _select(options: argparse.Namespace) -> tuple[Selection, list[Job]]:
         if not rules_of(op):
             raise errors.NotFoundError(f"{op} has no gradient")
     inputs = tuple(str(path.resolve()) for path in options.inputs)
-    jobs = [Job("model", path.resolve(), inputs) for path in options.models]
+    if options.output.exists() and not options.output.is_dir():
+        raise errors.InvalidArgumentError(f"the output {options.output} is not a folder")
+    jobs = [Job("model", path.resolve(), inputs) for path in _exported(options.models, options.output)]
     jobs += [Job("script", path.resolve(), options.arguments) for path in options.script]
     selection.jobs = list(dict.fromkeys([*selection.jobs, *jobs]))
     for job in selection.jobs:
         if not job.path.exists():
             raise errors.NotFoundError(f"there is no {job.kind} {job.path}")
-    if options.output.exists() and not options.output.is_dir():
-        raise errors.InvalidArgumentError(f"the output {options.output} is not a folder")
     return selection, jobs
+
+
+def _exported(models: list[Path], output: Path) -> list[Path]:
+    """Replace each Keras file by a SavedModel beside the wheel, so that the build needs no Keras."""
+    files = [path for path in models if path.suffix in provided_names("converter")]
+    folders = {path: output / path.name.replace(".", "_") for path in files if not (path / "saved_model.pb").exists()}
+    if len({*folders.values()}) < len(folders):
+        raise errors.InvalidArgumentError("two Keras files have one name, and so would their SavedModels: rename one")
+    for path, folder in folders.items():
+        # Modules that are loaded here count as needed, so Keras stays in a process of its own.
+        command = [sys.executable, "-P", "-m", "oprack", "export", f"--output={folder}", "--", str(path)]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise errors.InvalidArgumentError(done.stderr.rpartition("oprack export: ")[2].strip())
+        _notify(f"the build runs {path.name} as the SavedModel {folder}, and needs no Keras for it")
+    return [folders.get(path, path) for path in models]
 
 
 def _without_dropped_features(selection: Selection, inventory: Inventory) -> dict[str, str]:

@@ -56,9 +56,10 @@ class Contents:
         return files
 
     def _keeps(self, file: str) -> bool:
-        if file.endswith(".py"):
-            return module_of(file) in self._modules
         path = PurePosixPath(file)
+        if file.endswith(".py"):  # One in a folder that is no package may be read as data.
+            is_data = module_of(f"{path.parent}/__init__.py") not in self._inventory.modules
+            return module_of(file) in self._modules or (is_data and {path.name, path.parent.name} <= self._mentioned)
         return not file.endswith(_FOR_DEVELOPERS) or {path.name, path.parent.name} <= self._mentioned
 
     def _libraries_of(self, module: str) -> Iterator[str]:

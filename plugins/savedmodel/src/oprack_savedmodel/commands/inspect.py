@@ -11,6 +11,7 @@ from typing import Any
 
 from oprack import TensorSpec
 from oprack.pack import provide
+from oprack_savedmodel.commands.converting import readable
 from oprack_savedmodel.commands.overview import LIKELY, Overview, choose, overview
 from oprack_savedmodel.commands.picture import draw
 from oprack_savedmodel.models.arguments import describe
@@ -19,7 +20,7 @@ from oprack_savedmodel.translation.support import install_line, missing, packs_o
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="a SavedModel's folder, or a frozen graph's file")
+    parser.add_argument("model", help="a SavedModel's folder, a frozen graph's file, or a .keras or .h5 file")
     parser.add_argument("--signature", metavar="NAME", help="one signature of a SavedModel")
     parser.add_argument("--tags", type=lambda text: text.split(","), metavar="A,B", help="one graph of a SavedModel")
     parser.add_argument(
@@ -36,7 +37,10 @@ def main(argv: list[str]) -> int:
     form.add_argument("--json", action="store_true", help="print JSON")
     form.add_argument("--dot", action="store_true", help="print a signature's graph for Graphviz: | dot -Tsvg")
     args = parser.parse_args(argv)
-    found = overview(args.model, args.tags, args.fetch)
+    with readable(args.model) as path:
+        found = overview(path, args.tags, args.fetch)
+    if path != args.model:
+        found = Overview({"kind": "model that `oprack export` turns into this SavedModel"}, found.entries)
     if args.signature or args.dot:
         name = choose(list(found.entries), args.signature)
         found = Overview(found.facts, {name: found.entries[name]})

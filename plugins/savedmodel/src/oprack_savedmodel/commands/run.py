@@ -13,6 +13,7 @@ from oprack import errors
 from oprack.pack import provide
 from oprack.pack.structure import leaves
 from oprack_savedmodel.commands.arrays import OUTPUT_SUFFIXES, read_values, write_values
+from oprack_savedmodel.commands.converting import readable
 from oprack_savedmodel.commands.inspect import add_model_arguments
 from oprack_savedmodel.commands.overview import choose, likely_outputs
 from oprack_savedmodel.formats.files import is_saved_model
@@ -41,26 +42,27 @@ def main(argv: list[str]) -> int:
     args = parser.parse_args(argv)
     if args.output and not args.output.endswith(OUTPUT_SUFFIXES):
         parser.error(f"--output must end in {' or '.join(OUTPUT_SUFFIXES)}")
-    names, call = _open(args)
-    inputs = _inputs(args.input, names, args.signature)
-    with oprack.profiler.trace(args.profile) if args.profile else contextlib.nullcontext():
-        outputs = call(inputs)
+    with readable(args.model) as path:
+        names, call = _open(path, args)
+        inputs = _inputs(args.input, names, args.signature)
+        with oprack.profiler.trace(args.profile) if args.profile else contextlib.nullcontext():
+            outputs = call(inputs)
     parts = {name: leaves(value, True) for name, value in outputs.items() if value is not None}
     flat = {name if len(each) == 1 else f"{name}[{at}]": x for name, each in parts.items() for at, x in enumerate(each)}
     write_values(args.output, flat)
     return 0
 
 
-def _open(args: argparse.Namespace) -> tuple[Sequence[str], Callable[[dict[str, Any]], dict[str, Any]]]:
+def _open(path: str, args: argparse.Namespace) -> tuple[Sequence[str], Callable[[dict[str, Any]], dict[str, Any]]]:
     """Return the names of a model's inputs, and a function that runs it."""
     allowed = {"allow_read": args.allow_read, "allow_write": args.allow_write}
-    if is_saved_model(args.model):
+    if is_saved_model(path):
         if args.fetch:
             raise errors.InvalidArgumentError("--fetch is for frozen graphs; a SavedModel has --signature")
-        signatures = load(args.model, args.tags or Folder(args.model).default_tags(), **allowed).signatures
+        signatures = load(path, args.tags or Folder(path).default_tags(), **allowed).signatures
         signature = signatures[choose(list(signatures), args.signature)]
         return signature.input_names, lambda inputs: signature(**inputs)
-    graph = load_graph(args.model, **allowed)
+    graph = load_graph(path, **allowed)
     fetches = {name: name for name in args.fetch or likely_outputs(graph)}
     placeholders = [node.name for node in graph.graph_def.node if node.op == "Placeholder"]
     return placeholders, lambda inputs: graph.run(fetches, inputs)

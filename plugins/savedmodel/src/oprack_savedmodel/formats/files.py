@@ -14,7 +14,7 @@ from oprack_savedmodel.formats.schema import MESSAGES, Message
 MAX_FILE_BYTES = 2**31  # No protocol buffer is larger. Weights beyond that are in the checkpoint.
 MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 
-_EXPORT = "load it in Keras and call model.export(folder), which writes a SavedModel"
+_EXPORT = "install oprack[keras] and run `oprack export FILE -o DIR`, which writes a SavedModel as model.export does"
 _LFS = b"version https://git-lfs"
 _OTHER_FORMATS = {
     _LFS: "a Git LFS pointer, not the file that it stands for: run `git lfs pull`",
