@@ -4,14 +4,14 @@ import inspect
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
 import oprack
 from oprack import DType, IndexedSlices, Tensor, raw_ops
-from oprack.pack import cast, export
+from oprack.pack import cast, export, provided_names
 from oprack.pack.runtime import BaseVariable, adopt, flatten
 from oprack.pack.tracking import Trackable
 from oprack_train import _gradients
@@ -201,8 +201,11 @@ class Optimizer(Trackable):
         return self.iterations.assign_add(_scalar(1, oprack.int64))
 
     def _transform(self, pairs: Pairs) -> Pairs:
+        replica = self._replica(pairs)
         if pairs and self.gradient_aggregator:
             pairs = list(self.gradient_aggregator(pairs))
+        elif replica:
+            pairs = list(zip(replica.all_reduce("SUM", [grad for grad, _ in pairs]), (v for _, v in pairs)))
         pairs = [(canonical(grad, variable), variable) for grad, variable in pairs if grad is not None]
         if factor := self.loss_scale_factor:
             pairs = list(_gradients.each(lambda grad: grad / factor)(pairs))
@@ -211,6 +214,19 @@ class Optimizer(Trackable):
         for grad, variable in pairs:  # Before any variable has changed.
             _require_fit(grad, variable)
         return pairs
+
+    def _replica(self, pairs: Pairs) -> Any:
+        """Return the caller's `ReplicaContext` if a strategy has copies of the variables: each updates its own."""
+        if not any(_has_copies(variable) for _, variable in pairs):
+            return None
+        replica = oprack.distribute.get_replica_context()
+        if replica is None or replica.num_replicas_in_sync == 1:
+            raise ValueError("variables that were made in a strategy's scope must take their steps inside Strategy.run")
+        for _, variable in pairs:
+            for each in variable, self.iterations, *self.slots(variable).values():
+                if not _has_copies(each):
+                    raise ValueError(f"{each.name} was made outside the strategy's scope, so replicas cannot update it")
+        return replica
 
     def exclude_from_weight_decay(self, var_list: Iterable[Any] = (), var_names: Iterable[str] = ()) -> None:
         """Spare these variables, and those in whose names one of these regular expressions is found."""
@@ -236,6 +252,15 @@ class Optimizer(Trackable):
 
 
 _constant = lru_cache(maxsize=256)(oprack.constant)  # Each step asks for the same few.
+
+
+def _has_copies(variable: Any) -> bool:
+    return type(variable) is not oprack.Variable and isinstance(variable, _distributed_types())
+
+
+@cache
+def _distributed_types() -> tuple[type, ...]:
+    return (oprack.distribute.DistributedValues,) if "distribute.DistributedValues" in provided_names("name") else ()
 
 
 def _scalar(value: Any, dtype: DType) -> Tensor:
