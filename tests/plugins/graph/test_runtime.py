@@ -8,6 +8,7 @@ import oprack as tf
 from oprack import raw_ops
 from oprack.pack import Checked, box, define, using
 from oprack.pack.runtime import Interceptor, NativeSteps, find_op
+from oprack_graph.ir import Graph
 from oprack_graph.runtime import segment
 
 
@@ -234,3 +235,14 @@ def test_tracing_the_gradient_of_a_broadcast_does_not_try_each_size_as_one(monke
     function = tf.function(slope).get_concrete_function(*[tf.TensorSpec([None] * 5)] * 2)
     assert 0 < len(calls) < 50
     assert function(tf.ones([1, 2, 1, 1, 1]), tf.ones([3, 1, 1, 2, 1])).numpy().ravel().tolist() == [6, 6]
+
+
+def test_two_calls_of_a_function_shuffle_alike_when_the_seeded_op_is_in_a_branch():
+    shuffle = tf.function(lambda x, training: tf.cond(training, lambda: tf.random.shuffle(x, seed=1), lambda: x))
+    rows, training = tf.range(20), tf.constant(True)
+    inner, graph = shuffle.get_concrete_function(rows, training).graph_function, Graph("both")
+    inputs = [graph.input(tf.int32), graph.input(tf.bool)]
+    called = graph.function([graph.call(inner, inputs).outputs[0] for _ in range(2)])
+    for both in tf.function(lambda x, p: [shuffle(x, p), shuffle(x, p)]), lambda *tensors: called.run(tensors):
+        first, second = ([x.numpy().tolist() for x in both(rows, training)] for _ in range(2))
+        assert first[0] == first[1] != second[0] == second[1]

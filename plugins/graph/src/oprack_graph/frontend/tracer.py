@@ -15,9 +15,10 @@ from oprack_graph.frontend.gradients.custom import attach_gradients, has_python_
 from oprack_graph.frontend.gradients.nodes import FlowCall
 from oprack_graph.frontend.static_shapes import Proofs, ShapeError, infer, infer_flow
 from oprack_graph.frontend.tensor import TracedTensor, is_constant, is_differentiable, shape_of, variable_of
-from oprack_graph.ir import Graph, GraphFunction, Node, Shape, Value, at_site, constant
+from oprack_graph.ir import Graph, GraphFunction, Node, Shape, Value, constant
 from oprack_graph.passes.cse import is_plain
 from oprack_graph.passes.rebuild import rebuild
+from oprack_graph.passes.streams import with_own_streams
 from oprack_graph.symbolic.sizes import materialiser
 from oprack_graph.traits import DEFERRED
 
@@ -96,8 +97,7 @@ class Tracer(Stage):
         call, name, self._next_name = call.general(), self._next_name, ""
         if is_flow(call) and call.placement != Placement():
             call = _placed_inside(call, call.placement)
-        if call.site is not None:
-            call = at_site(call, None)  # Each call of a function from here has streams of its own.
+        call = with_own_streams(call, lambda site: object())  # Each call of a function has streams of its own.
         node = self.graph.add_call(call, [self.value_of(tensor) for tensor in inputs], name)
         outputs = [TracedTensor(self, value) for value in node.outputs]
         if is_flow(call):
