@@ -7,7 +7,7 @@ import pytest
 import oprack as tf
 from oprack import raw_ops
 from oprack.pack import Checked, box, define, using
-from oprack.pack.runtime import Interceptor, NativeSteps, find_op
+from oprack.pack.runtime import Interceptor, NativeSteps, find_op, rewrite
 from oprack_graph.ir import Graph
 from oprack_graph.runtime import segment
 
@@ -246,3 +246,17 @@ def test_two_calls_of_a_function_shuffle_alike_when_the_seeded_op_is_in_a_branch
     for both in tf.function(lambda x, p: [shuffle(x, p), shuffle(x, p)]), lambda *tensors: called.run(tensors):
         first, second = ([x.numpy().tolist() for x in both(rows, training)] for _ in range(2))
         assert first[0] == first[1] != second[0] == second[1]
+
+
+def test_a_rule_that_keeps_a_cache_by_the_text_of_a_shape_gets_the_real_text():
+    op, run = counts_rows("GraphTestText", lambda x: (), lambda x: -1)
+    cache = {}
+
+    @rewrite("graph_test_text", op.name)
+    def count(node, graph):
+        shape = node.inputs[0].shape
+        if str(shape) not in cache:
+            cache[str(shape)] = np.float32(shape[0])
+        return graph.constant(cache[str(shape)])
+
+    assert run(3, 4, 5, 3) == [3, 4, 5, 3]

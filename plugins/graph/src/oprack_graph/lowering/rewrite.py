@@ -19,7 +19,7 @@ from oprack_graph.lowering.plans import Planned
 from oprack_graph.lowering.specialise import Specialiser
 from oprack_graph.lowering.values import of_content
 from oprack_graph.passes.cse import call_key
-from oprack_graph.symbolic.sizes import Size, hint
+from oprack_graph.symbolic.sizes import Size, hint, spells_sizes
 from oprack_graph.symbolic.structures import sizes_in, substituted
 
 _MAX_ROUNDS = 64  # At one node, in case rules undo each other.
@@ -60,7 +60,8 @@ class Draft:
         if sized:
             sized = {name: value if isinstance(value, Size) else tuple(value) for name, value in sized.items()}
             node.call = Call(node.call.op, node.call.attrs | sized)
-        outputs = self._specialiser.add(node, node.inputs, sized=bool(sized))
+        with spells_sizes.scoped(False):
+            outputs = self._specialiser.add(node, node.inputs, sized=bool(sized))
         return outputs[0] if node.call.op.signature.has_one_output else list(outputs)
 
 
@@ -111,7 +112,8 @@ class Rewriter:
         for name, rule in (*stage.get(node.op, ()), *stage.get(None, ())):
             self._specialiser.nodes = []
             try:
-                found = rule(node, Draft(self._specialiser, self._uses, self._users, node.name))
+                with spells_sizes.scoped(True):
+                    found = rule(node, Draft(self._specialiser, self._uses, self._users, node.name))
                 if found is None:
                     continue
                 outputs = [found] if isinstance(found, Value) else list(found)

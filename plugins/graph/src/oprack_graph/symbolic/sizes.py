@@ -23,6 +23,8 @@ NONNEGATIVE: Bounds = (0, math.inf)
 # Inside a traced gradient rule: adds the nodes that compute a size.
 materialiser: ScopeVar[Callable[[Size, DType | None], Tensor] | None] = ScopeVar("oprack_sizes", None)
 
+# Inside a rewrite rule, text may be a key or source code, so it has the integer itself.
+spells_sizes = ScopeVar("oprack_spelling", False)
 _derived: weakref.WeakValueDictionary[Hashable, Atom] = weakref.WeakValueDictionary()
 
 
@@ -134,10 +136,11 @@ class Size(Polynomic):
         raise Undecided
 
     def __format__(self, format_spec: str) -> str:
-        return "None"  # Checks write their messages before they know that they fail.
+        # Checks write their messages before they know that they fail.
+        return format(operator.index(self), format_spec) if spells_sizes.get() else "None"
 
     def __repr__(self) -> str:
-        return "None"
+        return format(self)
 
     def __tf_tensor__(self, dtype: DType | None = None, name: str | None = None) -> Tensor:
         if (materialise := materialiser.get()) is None:
