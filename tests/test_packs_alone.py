@@ -68,4 +68,5 @@ def test_every_op_has_a_check_op():
     tests = [test for path in ROOT.glob("tests/ops/*/test_*.py") for test in runpy.run_path(str(path)).values()]
     checked = {test.op for test in tests if callable(test) and isinstance(getattr(test, "samples", None), tuple)}
     ops = {name for name in provided_names("op") if find_op(name).provider in OP_PACKS and name[0] != "_"}
-    assert ops - checked == set()
+    # A dataset op gives a pipeline, with no values for the checker to compare. tests/ops/data iterates over them.
+    assert {name for name in ops - checked if find_op(name).provider != "data"} == set()

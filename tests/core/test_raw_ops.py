@@ -51,7 +51,7 @@ def test_results_are_tensors_lists_named_tuples_or_none():
         (lambda: raw_ops.Cast(x=X, DstT="text"), TypeError, "Cast: DstT must be a dtype"),
         (lambda: raw_ops.Fill(dims=[2**30, 2**30], value=0), errors.ResourceExhaustedError, "Fill: .* bytes"),
         (lambda: raw_ops.Matmul, AttributeError, "did you mean MatMul"),
-        (lambda: raw_ops.TensorSliceDataset, errors.UnimplementedError, "does not implement .* oprack.pack.define"),
+        (lambda: raw_ops.QuantizedMatMul, errors.UnimplementedError, "does not implement .* oprack.pack.define"),
     ],
 )
 def test_mistakes_name_the_op_and_the_argument(call, error, message):

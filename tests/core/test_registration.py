@@ -106,7 +106,8 @@ def test_packs_import_only_the_public_api(pack):
         if top == "oprack":
             assert not any(part.startswith("_") and part != "__version__" for part in parts), name
         elif top.startswith("oprack_") and top != f"oprack_{pack.name}":
-            assert pack.parent.name == "plugins" and top.removeprefix("oprack_") in requirements, name
+            may_import = pack.parent.name == "plugins" or top == "oprack_graph"  # Dataset ops hold graph functions.
+            assert may_import and top.removeprefix("oprack_") in requirements, name
 
 
 def test_the_core_imports_no_pack():

@@ -151,7 +151,8 @@ def call_or_decorate(
         func = functools.partial(_call_on_components, func, arguments, specs)
     outputs = run(func, inputs, [part.dtype for part in parts])
     for output, part in zip(outputs, parts):
-        output.set_shape(part.shape)
+        if part.shape.rank is not None:  # To ask a queued tensor for its shape would wait for it.
+            output.set_shape(part.shape)
     nested = results.unflatten(outputs)
     return nested if is_list else nested[0]
 

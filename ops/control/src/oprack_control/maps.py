@@ -71,7 +71,11 @@ def insert_kernel(input_handle: Array, key: Array, value: Array, value_dtype: DT
 @insert.gradient("input_handle", "value")
 def insert_gradient(grad: Tensor, key: Tensor, value: Tensor, value_dtype: DType) -> tuple[Tensor, Tensor]:
     zero = raw_ops.TensorMapInsert(input_handle=raw_ops.EmptyTensorMap(), key=key, value=raw_ops.ZerosLike(x=value))
-    arguments = {"input_handle": raw_ops.AddN(inputs=[grad, zero]), "key": key, "value_dtype": value_dtype}
+    arguments: dict[str, Any] = {
+        "input_handle": raw_ops.AddN(inputs=[grad, zero]),
+        "key": key,
+        "value_dtype": value_dtype,
+    }
     return raw_ops.TensorMapErase(**arguments), raw_ops.TensorMapLookup(**arguments)
 
 

@@ -256,11 +256,11 @@ class GraphFunction(Body):
         self.variables = list(variables)
 
     @cached_property
-    def is_stateful(self) -> bool:
+    def is_stateful(self) -> bool:  # type: ignore[override]
         return any(node.is_stateful for node in self.nodes)
 
     @cached_property
-    def has_effects(self) -> bool:
+    def has_effects(self) -> bool:  # type: ignore[override]
         return any(node.has_effects for node in self.nodes)
 
     @cached_property

@@ -46,6 +46,7 @@ def ragged_feature(name: str, feature: kinds.RaggedFeature, lists: Mapping[str, 
 
 
 def _uniform(rows: Any, length: int) -> Any:
+    items: oprack.RaggedTensor | oprack.Tensor
     if rows.ragged_rank > 1:
         items = oprack.RaggedTensor.from_uniform_row_length(rows.values, length)
     else:

@@ -143,7 +143,7 @@ def _is_data(item: Any) -> bool:
 
 
 def _static_key(item: Any) -> Hashable:
-    kind = type(item)
+    kind: Any = type(item)
     if isinstance(item, float | complex):
         return kind, repr(item)  # It tells 0.0 from -0.0, and NaN equals itself.
     if isinstance(item, set):

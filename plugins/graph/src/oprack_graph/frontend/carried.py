@@ -48,8 +48,8 @@ def is_same(first: Any, second: Any) -> bool:
 
 def reconcile(leaves: Sequence[Leaf]) -> tuple[TypeSpec, list[Sequence[Tensor]]] | None:
     """Return the spec that covers the leaves, and the tensors of each; or None if they are of different kinds."""
-    first, *others = specs = [leaf.spec for leaf in leaves if leaf.spec is not None] or [None]
-    if len(specs) == len(leaves) and first and (spec := first.most_specific_common_supertype(others)) is not None:  # type: ignore[arg-type]
+    specs = [leaf.spec for leaf in leaves if leaf.spec is not None]
+    if specs and len(specs) == len(leaves) and (spec := specs[0].most_specific_common_supertype(specs[1:])) is not None:
         return spec, [leaf.tensors for leaf in leaves]
     if not all(leaf.dense is not None or isinstance(leaf.value, LITERALS) for leaf in leaves):
         return None

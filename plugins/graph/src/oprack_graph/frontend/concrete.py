@@ -156,7 +156,7 @@ class ConcreteFunction(Trackable):
         names = self._input_names(specs)[len(args) :]
         if len(args) > len(specs) or kwargs.keys() != set(names):
             return None
-        tensors = [*args, *map(kwargs.get, names)]
+        tensors = [*args, *(kwargs[name] for name in names)]
         fits = all(isinstance(x, Tensor) and spec.is_compatible_with(x) for spec, x in zip(specs, tensors))
         return tensors if fits else None
 

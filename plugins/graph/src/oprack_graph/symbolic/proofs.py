@@ -45,15 +45,15 @@ class _Unranked(Spec):
         self.dtype, self._path = dtype, path
 
     @cached_property
-    def rank(self) -> int:
+    def rank(self) -> int:  # type: ignore[override]
         return free((0, MAX_RANK))  # type: ignore[return-value]
 
     @cached_property
-    def shape(self) -> tuple[Any, ...]:
+    def shape(self) -> tuple[Any, ...]:  # type: ignore[override]
         return tuple([free(NONNEGATIVE) for _ in range(self._path.choice_of(polynomial_of(self.rank)))])
 
     @cached_property
-    def size(self) -> Any:
+    def size(self) -> Any:  # type: ignore[override]
         return math.prod(self.shape) if "shape" in vars(self) else free(NONNEGATIVE)
 
 

@@ -62,7 +62,7 @@ def structure_key(value: Any) -> Hashable:
     if isinstance(value, np.generic | range | frozenset | complex):
         return value
     if dataclasses.is_dataclass(kind):
-        return kind, structure_key([getattr(value, field.name) for field in dataclasses.fields(value)])
+        return id(kind), structure_key([getattr(value, field.name) for field in dataclasses.fields(value)])
     return id, id(value)
 
 

@@ -75,6 +75,7 @@ def bincount(
         "maxlength": -1 if maxlength is None else maxlength,
         "binary_output": binary_output,
     }
+    parts: tuple[Tensor, Tensor, Tensor]
     if not by_row:
         parts = raw_ops.DenseCountSparseOutput(values=reshape(ids, [-1]), weights=reshape(weights, [-1]), **options)
     elif isinstance(values, SparseTensor):
