@@ -51,6 +51,7 @@ SUITES = {
     "models": [ONE, ALL],
     "changing_shapes": [ONE, ALL],
     "training": [ONE, ALL],
+    "keras_models": [ONE, ALL],
     "pipelines": [ALL],
     "other_types": [ONE],
     "scaling": [ONE],

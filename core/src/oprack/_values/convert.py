@@ -148,9 +148,12 @@ def first_operand(value: Any, depth: int = 0) -> Operand | None:
 
 def _pack(items: Any, dtype: DType | None) -> Tensor:
     """Stack with an op, so that gradients and tracing see the tensors in the list."""
-    operand = first_operand(items)
-    dtype = dtype if operand is None else operand.dtype
-    return _ops.stack([convert(item, dtype) for item in items])
+    if dtype is None or dtype is dtypes.string:
+        dtype = dtype if (operand := first_operand(items)) is None else operand.dtype
+        return _ops.stack([convert(item, dtype) for item in items])
+    # A list has no type of its own, so it takes the one that is asked for, whatever its tensors have.
+    tensors = [convert(item, dtype) for item in items]
+    return _ops.stack([tensor if tensor.dtype is dtypes.string else _ops.cast(tensor, dtype) for tensor in tensors])
 
 
 def _copy(array: Array, storage: np.dtype[Any]) -> Array:

@@ -120,6 +120,11 @@ class TracedTensor(SymbolicTensor):
             "return it from the function, or use oprack.py_function"
         )
 
+    def _item(self) -> Any:
+        """What `get_static_value` knows, `int` and `float` know too."""
+        known = self.known_value()
+        return super()._item() if known is None or known.size != 1 else known.item()
+
     def __bool__(self) -> NoReturn:
         raise NoValueError(
             f"{self!r} cannot be a Python bool while {self.tracer.graph.name} is being traced. "

@@ -83,3 +83,18 @@ def spec_named(name: str) -> type:
 @private("experimental.dtensor.UNSHARDED")
 class Unsharded:
     """Keras imports this name's module, and uses it only for `keras.distribution`, which TensorFlow lacks too."""
+
+
+@private("experimental.RowPartition")
+class RowPartition:
+    """The part of this class with which Keras finds the rows of a sparse tensor."""
+
+    def __init__(self, rows: Any) -> None:
+        self._rows = rows
+
+    @classmethod
+    def from_value_rowids(cls, value_rowids: Any, nrows: Any = None) -> RowPartition:
+        return cls(oprack.RaggedTensor.from_value_rowids(value_rowids, value_rowids, nrows))
+
+    def row_splits(self) -> Any:
+        return self._rows.row_splits
