@@ -16,7 +16,7 @@ import numpy as np
 from startup import race_processes
 from timing import Result
 
-BATCH, STEPS, ROUNDS = 32, 8, 5
+BATCH, STEPS, ROUNDS = 32, 32, 3
 LAUNCHERS = {"oprack": [sys.executable, "-m", "oprack", "exec"], "TensorFlow": [sys.executable]}
 COLD_START = """
 import numpy as np, tensorflow as tf

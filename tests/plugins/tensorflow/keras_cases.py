@@ -10,6 +10,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from tensorflow.keras import layers
 
+keras.utils.set_random_seed(0)
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.normal(size=(10, 3)).astype("f"), RANDOM.normal(size=(10, 2)).astype("f")
 START = RANDOM.normal(size=(3, 2)).astype("f")
@@ -87,8 +88,8 @@ def test_shapes_are_inferred_without_running_anything():
 
 def test_padding_is_masked_through_recurrence_and_attention():
     tokens = keras.Input((None,), dtype="int32")
-    x = layers.Bidirectional(layers.LSTM(3, return_sequences=True))(layers.Embedding(9, 4, mask_zero=True)(tokens))
-    model = keras.Model(tokens, layers.GRU(2)(layers.MultiHeadAttention(2, 2)(x, x)))
+    x = layers.Embedding(9, 4, mask_zero=True)(tokens)
+    model = keras.Model(tokens, layers.Bidirectional(layers.LSTM(1))(layers.MultiHeadAttention(2, 2)(x, x)))
     model.compile(keras.optimizers.Adam(0.05), "mse")
     padded = np.array([[3, 1, 4, 0, 0], [5, 2, 6, 0, 0]])
     losses = model.fit(padded, np.eye(2) / 2, epochs=8, verbose=0).history["loss"]

@@ -95,7 +95,9 @@ def test_the_wheel_meets_a_requirement_and_is_diagnosed(tmp_path, real):
     pip = sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--find-links", wheel.parent
     run(*pip, "--target", tmp_path / "site", "tensorflow>=2.16,<3")
     code = f"{WHO}; from oprack.pack import provided; print(*provided('diagnosis', 'tensorflow')())"
-    assert "2.22.0 3\n('tensorflow', \"oprack's stand-in is installed" in python(code, PYTHONPATH=str(tmp_path / "site"))
+    assert "2.22.0 3\n('tensorflow', \"oprack's stand-in is installed" in python(
+        code, PYTHONPATH=str(tmp_path / "site")
+    )
     both = os.pathsep.join([str(tmp_path / "site"), real["PYTHONPATH"]])
     with subprocess.Popen([*OPRACK, "doctor"], env=os.environ | {"PYTHONPATH": both, "PYTHONUNBUFFERED": "1"},
                           stdout=subprocess.PIPE, text=True) as doctor:  # fmt: skip
