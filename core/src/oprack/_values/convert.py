@@ -57,7 +57,7 @@ def _fill(tensor: Tensor, shape: Any) -> Tensor:
 def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Tensor:
     """Return `value` as a tensor: of type `dtype`, or of type `dtype_hint` if it fits. A tensor is never cast."""
     if dtype is None:
-        if dtype_hint is not None and not isinstance(value, Operand):
+        if dtype_hint is not None and not isinstance(value, Operand) and not _holds_tensors(value):
             try:
                 return convert(value, as_dtype(dtype_hint))
             except errors.InvalidArgumentError:
@@ -148,12 +148,21 @@ def first_operand(value: Any, depth: int = 0) -> Operand | None:
 
 def _pack(items: Any, dtype: DType | None) -> Tensor:
     """Stack with an op, so that gradients and tracing see the tensors in the list."""
-    if dtype is None or dtype is dtypes.string:
-        dtype = dtype if (operand := first_operand(items)) is None else operand.dtype
-        return _ops.stack([convert(item, dtype) for item in items])
-    # A list has no type of its own, so it takes the one that is asked for, whatever its tensors have.
+    operand = first_operand(items)
+    if dtype is None or (operand is not None and not _may_cast(operand.dtype, dtype)):
+        return _ops.stack([convert(item, dtype if operand is None else operand.dtype) for item in items])
     tensors = [convert(item, dtype) for item in items]
-    return _ops.stack([tensor if tensor.dtype is dtypes.string else _ops.cast(tensor, dtype) for tensor in tensors])
+    return _ops.stack([_ops.cast(x, dtype) if _may_cast(x.dtype, dtype) else x for x in tensors])
+
+
+def _may_cast(source: DType, target: DType) -> bool:
+    """A list has no type of its own, so the tensors in it convert as Python numbers would: never to a lesser kind."""
+    is_fractional = target.is_floating or target.is_complex
+    return (source.is_integer and target.is_integer) or ((source.is_integer or source.is_floating) and is_fractional)
+
+
+def _holds_tensors(value: Any) -> bool:
+    return isinstance(value, _SEQUENCES) and first_operand(value) is not None
 
 
 def _copy(array: Array, storage: np.dtype[Any]) -> Array:
