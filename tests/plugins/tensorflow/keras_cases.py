@@ -159,3 +159,14 @@ def test_products_of_sparse_tensors():
 def test_classes_that_keras_tells_by_module_still_pickle():
     assert pickle.loads(pickle.dumps(tf.ragged.constant([[1], []]))).to_list() == [[1], []]
     assert pickle.loads(pickle.dumps(tf.Tensor)) is tf.Tensor
+
+
+def test_the_older_backend_functions():
+    backend = tf.keras.backend
+    convolved = backend.conv1d(tf.constant([[[1.0], [2], [3], [4]]]), tf.ones((2, 1, 1)), dilation_rate=2)
+    assert_array_equal(convolved, [[[4], [6]]])
+    assert_array_equal(backend.in_top_k(X, np.argmax(X, 1), 1), [True] * 10)
+    frames = np.array([[[0.6, 0.1, 0.3], [0.5, 0.1, 0.4]]], "f")  # The label 0 is spelt 00, 0- or -0.
+    loss = backend.ctc_batch_cost(tf.constant([[0]]), frames, [[2]], [[1]])
+    assert_allclose(loss, [[-np.log(0.6 * 0.5 + 0.6 * 0.4 + 0.3 * 0.5)]], rtol=1e-5)
+    assert_array_equal(backend.ctc_decode(frames, [2], greedy=False)[0][0], [[0, -1]])

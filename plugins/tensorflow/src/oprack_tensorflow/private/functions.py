@@ -58,12 +58,9 @@ def dynamic_update_slice(input: Like, update: Like, indices: Like, name: Name = 
 
 @private("experimental.numpy.finfo")
 def finfo(dtype: Any) -> Any:
-    dtype = oprack.as_dtype(dtype)
-    if dtype is oprack.bfloat16:
-        import ml_dtypes
+    import ml_dtypes  # Keras requires it, and it knows bfloat16.
 
-        return ml_dtypes.finfo(dtype.numpy)
-    return np.finfo(dtype.numpy)
+    return ml_dtypes.finfo(oprack.as_dtype(dtype).numpy)  # type: ignore[no-untyped-call]
 
 
 @private("experimental.numpy.select")
@@ -78,18 +75,3 @@ def select(condlist: Sequence[Like], choicelist: Sequence[Like], default: Like =
     for condition, choice in reversed([*zip(condlist, choices)]):
         result = oprack.where(oprack.cast(condition, oprack.bool), oprack.cast(choice, dtype), result)
     return result
-
-
-@private("compat.v1.assign")
-def assign(ref: Any, value: Like, validate_shape: Any = None, use_locking: Any = None, name: Name = None) -> Any:
-    return ref.assign(value)
-
-
-@private("compat.v1.assign_add")
-def assign_add(ref: Any, value: Like, use_locking: Any = None, name: Name = None) -> Any:
-    return ref.assign_add(value)
-
-
-@private("compat.v1.assign_sub")
-def assign_sub(ref: Any, value: Like, use_locking: Any = None, name: Name = None) -> Any:
-    return ref.assign_sub(value)
