@@ -16,7 +16,6 @@ def absent(names: str, advice: str) -> None:
 
 
 absent("losses metrics initializers", "it is Keras's, so find it in `oprack.keras`")
-absent("summary", "oprack writes no TensorBoard logs; tensorboardX does that from NumPy values")
 absent(
     "compat.v1.placeholder compat.v1.get_variable compat.v1.global_variables_initializer compat.v1.layers",
     "a Session only runs imported graphs; write new ones with `oprack.function` and `oprack.Variable`",

@@ -7,12 +7,23 @@ from oprack_graph.custom_gradients import GradientMarker
 from oprack_graph.failures import blame
 from oprack_graph.ir import constant
 from oprack_graph.traits import DEFERRED, is_control
+from oprack_graph.watching import FunctionWatcher
 
 if TYPE_CHECKING:
     from oprack_graph.frontend.concrete import ConcreteFunction
     from oprack_graph.frontend.function import Function
 
-__all__ = ["DEFERRED", "ConcreteFunction", "Function", "GradientMarker", "blame", "constant", "is_control", "replay"]
+__all__ = [
+    "DEFERRED",
+    "ConcreteFunction",
+    "Function",
+    "FunctionWatcher",
+    "GradientMarker",
+    "blame",
+    "constant",
+    "is_control",
+    "replay",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -16,6 +16,7 @@ from oprack_graph.frontend.lifting import open_call
 from oprack_graph.frontend.repetition import Reseeder
 from oprack_graph.frontend.tensor import shape_of
 from oprack_graph.frontend.tracer import Tracer
+from oprack_graph.ir import GraphFunction
 
 
 class ConcreteFunction(Trackable):
@@ -97,6 +98,11 @@ class ConcreteFunction(Trackable):
     def outputs(self) -> list[TensorSpec]:
         """The specs of the graph's outputs, in order."""
         return [TensorSpec(value.shape, value.dtype) for value in self.graph_function.outputs]
+
+    @property
+    def graph(self) -> GraphFunction:
+        """Its `graph_function`, under the name by which programs hand it to `summary.graph`."""
+        return self.graph_function
 
     @property
     def captured_inputs(self) -> list[Tensor]:

@@ -28,6 +28,7 @@ from oprack_graph.lowering import settings
 from oprack_graph.passes.freeze import read_only_variables
 from oprack_graph.runtime.executable import Build
 from oprack_graph.shapes import state_in
+from oprack_graph.watching import FunctionWatcher
 
 _PATIENCE = 64  # A variable that changed is a constant again once it has stayed the same for this many calls.
 _PLAIN, _OBSERVED, _TIMED = range(3)
@@ -47,7 +48,7 @@ def runtime_of(function: GraphFunction) -> Callable[[Sequence[Tensor]], list[Ten
             mode, listener = _PLAIN, None
         elif innermost.outer is None and (listener := innermost.on_laps) is not None:
             mode = _TIMED
-        elif all(interceptor.only_observes for interceptor in interceptors()):
+        elif _only_observed(function):
             mode, listener = _OBSERVED, None
         else:
             return replay(function, inputs)
@@ -55,6 +56,14 @@ def runtime_of(function: GraphFunction) -> Callable[[Sequence[Tensor]], list[Ten
         return (runners.get(key) or runners.setdefault(key, _Runner(function, *key))).run(inputs, listener)
 
     return run
+
+
+def _only_observed(function: GraphFunction) -> bool:
+    """Show a function to the watchers, and say whether no interceptor changes calls."""
+    for interceptor in interceptors():
+        if isinstance(interceptor, FunctionWatcher):
+            interceptor.functions[function] = None
+    return all(interceptor.only_observes for interceptor in interceptors())
 
 
 class _Guarded:

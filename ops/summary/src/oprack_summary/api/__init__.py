@@ -1,0 +1,1 @@
+"""The namespace `oprack.summary`."""
