@@ -50,6 +50,15 @@ def is_from_signal(error: BaseException) -> bool:
     return any(frame.f_code in installed or _was_handed_its_caller(frame) for frame in frames)
 
 
+def signal_of(error: BaseException) -> int:
+    """Return the signal whose handler raised an exception, or if that is no longer installed, the one for Ctrl-C."""
+    codes, traceback = set(), error.__traceback__
+    while traceback is not None:
+        codes.add(traceback.tb_frame.f_code)
+        traceback = traceback.tb_next
+    return next((number for number, handler in _handlers() if _code_of(handler) in codes), _signal.SIGINT)
+
+
 def _was_handed_its_caller(frame: FrameType) -> bool:
     """Recognise a handler that is no longer installed, by its last two arguments: a number and the frame it stopped."""
     code, values = frame.f_code, frame.f_locals

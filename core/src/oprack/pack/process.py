@@ -1,6 +1,7 @@
 """What keeps a pack's state whole under signals, forks and threads. docs/runtime.md is the guide."""
 
 from oprack._process.caching import cached_property
+from oprack._process.finalizers import when_dropped
 from oprack._process.forks import fork_safe_lock
 from oprack._process.scope_var import ScopeVar
 from oprack._process.signals import always_exits, defer_signals, is_from_signal, raise_if_signal
@@ -13,4 +14,5 @@ __all__ = [
     "fork_safe_lock",
     "is_from_signal",
     "raise_if_signal",
+    "when_dropped",
 ]
