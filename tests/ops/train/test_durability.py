@@ -1,8 +1,13 @@
 """Saves that are killed or run out of room, and files that rot."""
 
+import gc
 import itertools
+import logging
+import os
+import signal
 import sys
 import textwrap
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -98,3 +103,65 @@ def test_any_flipped_byte_is_data_loss_and_changes_nothing(tmp_path, suffix):
         with pytest.raises(errors.DataLossError, match="c-1"):
             target.restore(prefix)
     assert not target.a.numpy().any() and target.b == 0 and target.save_counter == 0
+
+
+def test_a_signal_does_not_leave_half_of_the_variables_restored(tmp_path, monkeypatch):
+    path, live, assign = state(1).write(tmp_path / "c"), state(0), tf.Variable.assign
+
+    def struck(self, value):
+        monkeypatch.undo()
+        assign(self, value)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(tf.Variable, "assign", struck)
+    with pytest.raises(KeyboardInterrupt):
+        live.read(path)
+    assert (live.a.numpy().tolist(), int(live.b)) == ([1, 1, 1], 1)
+
+
+def test_a_signal_during_the_warning_of_unused_values_reaches_the_caller(tmp_path, monkeypatch):
+    statuses, signals = [train.Checkpoint().read(state(1).write(tmp_path / "c"))], [signal.SIGINT]
+    gc.collect()
+    monkeypatch.setattr(
+        logging.getLogger("oprack"), "warning", lambda *_: signals and signal.raise_signal(signals.pop())
+    )
+    with pytest.raises(KeyboardInterrupt):
+        statuses.clear()
+        gc.collect()
+        os.getpid()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_does_not_wait_for_its_parents_write(tmp_path):
+    checkpoint, forked = state(1), threading.Event()
+    options = train.CheckpointOptions(enable_async=True, experimental_write_callbacks=[lambda: forked.wait()])
+    checkpoint.write(tmp_path / "parent", options)
+    if not (child := os.fork()):
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(20)
+            checkpoint.write(tmp_path / "child")
+        finally:
+            os._exit(0)
+    forked.set()
+    os.waitpid(child, 0)
+    checkpoint.sync()
+    assert (tmp_path / "child.index").exists()
+
+
+def test_a_manager_leaves_copies_of_its_shards(tmp_path):
+    manager = train.CheckpointManager(state(1), tmp_path, 1)
+    backup = Path(manager.save() + ".data-00000-of-00001.bak")
+    backup.touch()
+    manager.save()
+    assert [path.name for path in tmp_path.glob("ckpt-1*")] == [backup.name]
+
+
+def test_a_checkpoint_that_is_listed_under_another_spelling_is_not_removed_when_saved_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    prefix = train.CheckpointManager(state(1), tmp_path / "run", 1).save()
+    listing = tmp_path / "run/checkpoint"
+    listing.write_text(listing.read_text().replace("ckpt-1", prefix))
+    restored = state(0)
+    restored.restore(train.CheckpointManager(state(2), "run", 1).save())
+    assert restored.b == 2

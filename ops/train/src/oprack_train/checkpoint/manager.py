@@ -19,6 +19,7 @@ from oprack_train.checkpoint.saving import Checkpoint, CheckpointOptions
 # An empty file of this suffix marks a checkpoint that is on its way into the listing, or out. One that a kill leaves
 # marked and unlisted is garbage, unlike those that were kept for good or saved by hand.
 _MARK = ".unsettled"
+_SHARD = r"\.data-\d{5,}-of-\d{5,}"
 _TEMPORARY = r"\.tempstate[0-9a-f]{16}"
 
 
@@ -128,7 +129,9 @@ class CheckpointManager(Trackable):
 
     def _record(self, prefix: str) -> None:
         """List a new checkpoint, and only then remove old ones: at no moment does the listing name a missing one."""
-        times = {older: saved for older, saved in self._times.items() if older != prefix} | {prefix: time.time()}
+        own_path = os.path.realpath(prefix)  # The listing may spell it in another way, and would then expire it.
+        times = {older: saved for older, saved in self._times.items() if os.path.realpath(older) != own_path}
+        times[prefix] = time.time()
         preserved, expired = self._last_preserved, []
         for older in list(times)[: -self._max_to_keep] if self._max_to_keep else ():
             saved = times.pop(older)
@@ -159,7 +162,7 @@ def _mark(prefix: str) -> None:
 
 def _remove(prefix: str) -> None:
     folder, name = os.path.split(prefix)
-    shards = [file for file in gfile().listdir(folder or ".") if file.startswith(f"{name}.data-")]
+    shards = [file for file in gfile().listdir(folder or ".") if re.fullmatch(re.escape(name) + _SHARD, file)]
     for file in (f"{name}.index", *shards):
         _discard(os.path.join(folder, file))
 

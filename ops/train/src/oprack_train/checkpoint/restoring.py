@@ -10,8 +10,9 @@ from typing import Any
 
 import oprack
 from oprack import Tensor, errors
+from oprack.pack.process import defer_signals, when_dropped
 from oprack.pack.runtime import BaseVariable, adopt, unobserved
-from oprack.pack.tracking import VARIABLE, Trackable, edges_of, state_of, watch
+from oprack.pack.tracking import VARIABLE, Node, Trackable, edges_of, state_of, watch
 from oprack_train.checkpoint.listing import log
 from oprack_train.checkpoint.reading import open_checkpoint
 from oprack_train.optimizer import SAVED_VARIABLES, Optimizer
@@ -30,10 +31,24 @@ class _Pair:
     unwatch: Callable[[], None] | None = None
 
 
+class Unused:
+    """The saved objects whose state nothing has taken."""
+
+    def __init__(self, prefix: str, nodes: Sequence[Node]) -> None:
+        self._prefix, self._nodes = prefix, nodes
+        self.numbers = {at for at, node in enumerate(nodes) if node.attributes} - {nodes[0].children.get(COUNTER)}
+        self.is_expected = True  # Until the first values are in, there is nothing to warn of.
+
+    def paths(self) -> list[str]:
+        return sorted(_name(self._nodes[at]) for at in self.numbers)
+
+    def warn(self) -> None:
+        if not self.is_expected and self.numbers:
+            log.warning("nothing took these values of %s (see expect_partial): %s", self._prefix, some(self.paths()))
+
+
 class Restoration:
     """One checkpoint on its way into objects, some of which may not exist yet."""
-
-    is_partial = True  # Until the first values are in, there is nothing to warn of.
 
     def __init__(self, prefix: str, roots: Sequence[Any], skip_slots: bool) -> None:
         self.prefix = prefix
@@ -44,8 +59,8 @@ class Restoration:
         self._pairs: dict[tuple[int, int], _Pair] = {}
         self._objects: dict[int, Any] = {}  # The first for each node.
         self._optimizers: list[_Pair] = []
-        self._unused = {at for at, node in enumerate(self._nodes) if node.attributes}
-        self._unused.discard(self._nodes[0].children.get(COUNTER, -1))
+        self.unused = Unused(prefix, self._nodes)
+        self._warning = when_dropped(self.unused.warn)
         self._waiting: set[int] = set()  # The nodes that lead to an unused one.
         self._parents: list[list[int]] = [[] for _ in self._nodes]
         for at, node in enumerate(self._nodes):
@@ -56,7 +71,7 @@ class Restoration:
         keys = [key for key in self._reader.keys() if self._reader.dtype(key) is not oprack.variant]  # noqa: SIM118
         self._values = self._reader.read_all(keys)
         self.resume([pair for root in roots for pair in self._pair(0, root)], are_new=True)
-        self.is_partial = skip_slots
+        self.unused.is_expected = skip_slots
 
     def resume(self, pairs: list[_Pair], are_new: bool = False) -> None:
         """Restore what these objects hold that has not been restored yet."""
@@ -128,12 +143,15 @@ class Restoration:
                     try:
                         state.restore(saved)
                     except errors.OpError as error:
-                        raise type(error)(f"{self.prefix}: {self._name(pair.at)}: {error.message}") from None
-            undo.pop_all()
+                        raise type(error)(f"{self.prefix}: {_name(self._nodes[pair.at])}: {error.message}") from None
+            defer_signals(self._commit, variables, fresh, undo)  # Or Ctrl-C could leave a model half restored.
+        self.unused.numbers -= {pair.at for pair in fitting}
+
+    def _commit(self, variables: list[tuple[_Pair, Tensor]], fresh: dict[int, _Pair], undo: ExitStack) -> None:
+        undo.pop_all()
         for pair, value in variables:
             pair.item.assign(value)
         self.restored |= {key: pair.item for key, pair in fresh.items()}
-        self._unused -= {pair.at for pair in fitting}
         for pair in self._optimizers:
             for slots in pair.item._slots.values():
                 if not fresh.keys().isdisjoint(map(id, slots.values())):
@@ -156,7 +174,7 @@ class Restoration:
         keys = self._nodes[pair.at].attributes
         if own and own.keys().isdisjoint(keys):
             raise errors.InvalidArgumentError(
-                f"{self.prefix}: {self._name(pair.at)} was saved as {sorted(keys)}, but is restored into a "
+                f"{self.prefix}: {_name(self._nodes[pair.at])} was saved as {sorted(keys)}, but is restored into a "
                 f"{type(pair.item).__name__}, whose state is {sorted(own)}"
             )
         return {name: self._tensor(key, own[name].dtype if name in own else None) for name, key in keys.items()}
@@ -168,7 +186,7 @@ class Restoration:
 
     def _watch(self) -> None:
         """Watch exactly the objects that may yet gain a child for which there are values."""
-        self._waiting, pending = set(), list(self._unused)
+        self._waiting, pending = set(), list(self.unused.numbers)
         while pending:
             if (at := pending.pop()) not in self._waiting:
                 self._waiting.add(at)
@@ -182,16 +200,9 @@ class Restoration:
                 pair.unwatch()
                 pair.unwatch = None
 
-    def _name(self, at: int) -> str:
-        return next(iter(self._nodes[at].attributes.values())).partition("/.ATTRIBUTES/")[0]
 
-    def unused(self) -> list[str]:
-        """Return the paths of the saved objects whose state nothing has taken."""
-        return sorted(map(self._name, self._unused))
-
-    def __del__(self) -> None:
-        if not self.is_partial and self._unused:
-            log.warning("nothing took these values of %s (see expect_partial): %s", self.prefix, some(self.unused()))
+def _name(node: Node) -> str:
+    return next(iter(node.attributes.values())).partition("/.ATTRIBUTES/")[0]
 
 
 def some(paths: Sequence[str], limit: int = 10) -> str:

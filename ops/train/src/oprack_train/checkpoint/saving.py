@@ -56,6 +56,7 @@ class Checkpoint(AutoTrackable):
     """
 
     _writing: Future[None] | None = None
+    _writer = 0  # The process whose thread that is. A forked child would wait for it for ever.
 
     def __init__(self, root: Any = None, **objects: Any) -> None:
         held = {} if root is None else dict(edges_of(root))
@@ -115,7 +116,7 @@ class Checkpoint(AutoTrackable):
 
     def sync(self) -> None:
         """Wait for an asynchronous write, and raise its error if it failed."""
-        if writing := self._writing:
+        if (writing := self._writing) and self._writer == os.getpid():
             error = writing.exception()  # If this wait is interrupted, the next one still knows of the write.
             vars(self)["_writing"] = None
             if error:
@@ -153,6 +154,7 @@ class Checkpoint(AutoTrackable):
 
         if is_async:
             executor = ThreadPoolExecutor(1, "checkpoint")  # Python waits for it at exit.
+            vars(self)["_writer"] = os.getpid()
             writing = vars(self)["_writing"] = executor.submit(write)
             writing.add_done_callback(partial(_log_failure, prefix))
             executor.shutdown(wait=False)

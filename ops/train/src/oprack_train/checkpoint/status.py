@@ -19,7 +19,7 @@ class Status(Trackable):
     def assert_consumed(self) -> Self:
         """Require that each object got a value, and that each saved value was used."""
         restoration = self._started()
-        if unused := restoration.unused():
+        if unused := restoration.unused.paths():
             raise AssertionError(f"nothing took these values of {restoration.prefix}: {some(unused)}")
         return self.assert_existing_objects_matched()
 
@@ -39,7 +39,7 @@ class Status(Trackable):
     def expect_partial(self) -> Self:
         """Give no warning about saved values that nothing takes."""
         if self._restoration:
-            self._restoration.is_partial = True
+            self._restoration.unused.is_expected = True
         return self
 
     def run_restore_ops(self, session: object = None) -> None:
