@@ -4,7 +4,6 @@ Each sampler also says how often it expects to draw each true class and each sam
 but the streams are not TensorFlow's.
 """
 
-import codecs
 import math
 from collections.abc import Callable, Hashable
 from functools import lru_cache
@@ -18,6 +17,7 @@ from oprack.pack import (
     Checked,
     Op,
     Spec,
+    decode_text,
     define,
     require,
     require_allocatable,
@@ -183,7 +183,8 @@ def fixed_classes(
 @lru_cache(4)
 def _parse_weights(path: str, contents: bytes) -> Array:
     weights = []
-    for number, line in enumerate(contents.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+    text = decode_text(contents, "surrogateescape").encode(errors="surrogateescape")
+    for number, line in enumerate(text.splitlines(), 1):
         try:
             weights += [float(line.rpartition(b",")[2])] if line else []
         except ValueError:

@@ -16,6 +16,7 @@ _FILE_OPS = {
     **{op: op for op in ("ReadFile", "WriteFile", "MatchingFiles", "SaveV2", "MergeV2Checkpoints", "PrintV2")},
     **{op: op for op in ("RestoreV2", "TextLineDataset", "CreateSummaryFileWriter")},
     **{op + v: op + v for op in ("TFRecordDataset", "FixedLengthRecordDataset", "CacheDataset") for v in ("", "V2")},
+    **{op: op for op in ("CSVDataset", "CSVDatasetV2", "MatchingFilesDataset", "DatasetToTFRecord")},
     "InitializeTableFromTextFile": "InitializeTableFromTextFileV2",
     "InitializeTableFromTextFileV2": "InitializeTableFromTextFileV2",
 }
