@@ -1,11 +1,11 @@
-"""Settings for hardware and machinery that oprack lacks. They are kept, so that they read back, and change nothing."""
+"""Settings for hardware and machinery that oprack lacks. They read back, and all but one change nothing."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from oprack import config
-from oprack.pack import export
+from oprack.pack import export, provide
 from oprack.pack.api import public
 
 for _name, _former in {
@@ -24,6 +24,7 @@ class _Settings:
     is_synchronous: bool = True
     tensor_float_32: bool = True
     filters_tracebacks: bool = True
+    is_deterministic: bool = False
     jit: str = ""
     optimizer_options: dict[str, Any] = field(default_factory=dict)
     memory_growth: dict[config.PhysicalDevice, bool] = field(default_factory=dict)
@@ -99,7 +100,16 @@ def enable_tensor_float_32_execution(enabled: bool) -> None:
 
 @public("config.experimental")
 def enable_op_determinism() -> None:
-    """Do nothing: our kernels give the same results on every run already. Random ops still need a seed."""
+    """Make the datasets that are built from now on keep their order, and call functions with effects one at a time.
+
+    Kernels give the same results on every run already. Random ops still need a seed.
+    """
+    _settings.is_deterministic = True
+
+
+@provide("setting", "op_determinism")
+def _is_deterministic() -> bool:
+    return _settings.is_deterministic
 
 
 @public("config.optimizer")

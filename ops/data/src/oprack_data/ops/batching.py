@@ -10,6 +10,7 @@ import numpy as np
 import oprack
 from oprack import errors, raw_ops
 from oprack.pack import Array, require, require_allocatable
+from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import adopt, array_of
 from oprack_data.ops.definition import DETERMINISTIC, INPUT, META, TYPES, Arguments, dataset_op
 from oprack_data.ops.mapping import Map, in_parallel
@@ -36,7 +37,8 @@ class Groups(Stage):
         try:
             while len(group) < self.size and (items := self.pull_input(self.size - len(group))):
                 group += items
-        except errors.OpError:
+        except errors.OpError as error:
+            raise_if_signal(error)
             self.group = []  # A batch fails as a whole.
             raise
         self.group = []

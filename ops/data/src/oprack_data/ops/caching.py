@@ -29,18 +29,22 @@ class MemoryCached(Stage):
         self.source, self.memory = source, memory
         self.seen: list[Item] | None = [] if memory.items is None else None  # None once there is nothing to add.
         self.input = source.open() if memory.items is None else Listed(memory.items)
+        self.is_whole = True
 
     def pull(self, most: int) -> list[Item]:
+        was_whole, self.is_whole = self.is_whole, False  # After an error, the pass lacks an element or the rest.
         items = self.input.pull(most)
         if self.seen is not None:
             self.seen += items
-            if not items and self.memory.items is None:
+            is_over = not items or len(self.seen) == self.source.cardinality  # The consumer may ask for no more.
+            if is_over and was_whole and self.memory.items is None:
                 self.memory.items = self.seen
+        self.is_whole = was_whole
         return items
 
     def save(self) -> State:
         items = self.memory.items if self.seen is None else list(self.seen)
-        return super().save() | {"is_complete": self.seen is None, "items": items}
+        return super().save() | {"is_complete": self.seen is None, "items": items, "is_whole": self.is_whole}
 
     def restore(self, state: State) -> None:
         if state["is_complete"]:
@@ -48,6 +52,7 @@ class MemoryCached(Stage):
             self.input, self.seen = Listed(state["items"]), None
         else:
             self.input, self.seen = self.source.open(), state["items"]
+        self.is_whole = state.get("is_whole", True)
         super().restore(state)
 
 
@@ -85,8 +90,8 @@ class FileCached(Stage):
         if not self.may_write or (self.writer and not self.writer.is_mine):
             return self.input.pull(most)
         self.writer = self.writer or start_elements(self.path, self.source.dtypes, self.compression)
+        self.may_write = False  # Unless these are read and written whole.
         elements = self.input.pull(most)
-        self.may_write = False  # Unless these are written whole.
         for element in elements:
             self.writer.write(encode(element))
         if not elements:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import oprack
 from oprack import errors
 from oprack.pack import require
+from oprack.pack.process import raise_if_signal
 from oprack_data.ops.definition import INPUT, META, TYPES, Arguments, dataset_op
 from oprack_data.runtime.packing import PLAIN, Item, Packing, Scalars, Zipped
 from oprack_data.runtime.pipeline import INFINITE, UNKNOWN, Cursor, Pipeline, Stage, State, check_cancelled
@@ -83,6 +84,7 @@ class Zip(Cursor):
                     waiting += cursor.pull(most)
                     self.ended = not waiting
                 except errors.OpError as error:
+                    raise_if_signal(error)
                     failures.append(error)
                 most = min(most, len(waiting) or 1)
         if failures:
@@ -131,13 +133,16 @@ class Directed(Stage):
         self.open = [True] * len(choices)
 
     def pull(self, most: int) -> list[Item]:
-        while (all if self.stops_early else any)(self.open) and (selected := self.pull_input()):
-            (at,) = selected
-            require(0 <= at < len(self.choices), f"the selector chose dataset {at}, but there are {len(self.choices)}")
-            if items := self.choices[at].pull(1):
-                return items
-            self.open[at] = False
+        while (all if self.stops_early else any)(self.open) and (chosen := self.compute(self._pull_from)):
+            if chosen[0]:
+                return chosen[0]
         return []
+
+    def _pull_from(self, at: int) -> list[Item]:
+        require(0 <= at < len(self.choices), f"the selector chose dataset {at}, but there are {len(self.choices)}")
+        items = self.choices[at].pull(1)
+        self.open[at] = bool(items)
+        return items
 
     def save(self) -> State:
         return super().save() | {"choices": [cursor.save() for cursor in self.choices]}

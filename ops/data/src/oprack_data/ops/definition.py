@@ -8,7 +8,7 @@ from typing import Any
 
 import oprack
 from oprack import DType, Tensor
-from oprack.pack import Array, Op, TypeSet, box, check_file_access, define, require
+from oprack.pack import Array, Op, TypeSet, box, check_file_access, define, provided, provided_names, require
 from oprack.pack.runtime import Call, adopt
 from oprack_data.runtime.functions import Function
 from oprack_data.runtime.iterator import Shape
@@ -20,6 +20,10 @@ META = "metadata: bytes = ''"
 INPUT = "input_dataset: variant"
 CAPTURES = "other_arguments: *Targuments"
 DETERMINISTIC = "deterministic: 'default' | 'true' | 'false' = 'default'"
+
+
+def is_determinism_enabled() -> bool:
+    return "op_determinism" in provided_names("setting") and bool(provided("setting", "op_determinism")())
 
 
 class Arguments:
@@ -79,7 +83,8 @@ class Arguments:
 
     @property
     def ordered(self) -> bool:
-        return not self.flag("sloppy") and self._values.get("deterministic") != "false"
+        is_sloppy = self.flag("sloppy") or self._values.get("deterministic") == "false"
+        return not is_sloppy or is_determinism_enabled()
 
     def paths(self, name: str, write: bool = False) -> list[str]:
         require(self[name].ndim <= 1, f"{name} must be a scalar or a vector, not of shape {list(self[name].shape)}")

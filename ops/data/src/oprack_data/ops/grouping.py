@@ -10,6 +10,7 @@ import numpy as np
 import oprack
 from oprack import errors
 from oprack.pack import box, require
+from oprack.pack.process import raise_if_signal
 from oprack_data.ops.definition import INPUT, META, TYPES, Arguments, dataset_op
 from oprack_data.ops.interleaving import Interleave
 from oprack_data.runtime.functions import Function
@@ -40,6 +41,7 @@ class Window(Stage):
             except errors.CancelledError:
                 raise
             except errors.OpError as error:
+                raise_if_signal(error)
                 elements = [Failure(error)]  # It keeps its place, and fails each window that holds it.
             if not elements:
                 break
@@ -85,17 +87,20 @@ class KeyedWindows(Stage):
         self._leftovers: list[int] = []
 
     def pull(self, most: int) -> list[Item]:
-        while elements := self.pull_input():
-            key = self.key_of.scalar(elements[0])
-            if key not in self.sizes:
-                size = self.size_of.scalar(_key(key))
-                require(size > 0, f"a window's size must be positive, but that of key {key} is {size}")
-                self.sizes[key] = size
-            self.windows.setdefault(key, []).append(elements[0])
-            if len(self.windows[key]) == self.sizes[key]:
+        while keys := self.compute(self._add):
+            if len(self.windows[key := keys[0]]) == self.sizes[key]:
                 return self._release(key)
         self._leftovers = self._leftovers or sorted(self.windows, reverse=True)
         return self._release(self._leftovers.pop()) if self._leftovers else []
+
+    def _add(self, element: Element) -> int:
+        key: int = self.key_of.scalar(element)
+        if key not in self.sizes:
+            size = self.size_of.scalar(_key(key))
+            require(size > 0, f"a window's size must be positive, but that of key {key} is {size}")
+            self.sizes[key] = size
+        self.windows.setdefault(key, []).append(element)
+        return key
 
     def _release(self, key: int) -> list[Item]:
         del self.sizes[key]
@@ -145,11 +150,14 @@ class KeyedStates(Stage):
         self.states: dict[int, Element] = {}
         self._keys: list[int] = []
 
+    def _add(self, element: Element) -> None:
+        key = self.key_of.scalar(element)
+        state = self.states[key] if key in self.states else self.start.within_range(_key(key))
+        self.states[key] = self.step.within_range([*state, *element])
+
     def pull(self, most: int) -> list[Item]:
-        while elements := self.pull_input():
-            key = self.key_of.scalar(elements[0])
-            state = self.states[key] if key in self.states else self.start.within_range(_key(key))
-            self.states[key] = self.step.within_range([*state, *elements[0]])
+        while self.compute(self._add):
+            pass
         self._keys = self._keys or sorted(self.states, reverse=True)
         return [self.finish(self.states.pop(self._keys.pop()))] if self._keys else []
 

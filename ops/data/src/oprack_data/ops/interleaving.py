@@ -10,7 +10,17 @@ from typing import NamedTuple
 
 import oprack
 from oprack import errors
-from oprack_data.ops.definition import CAPTURES, DETERMINISTIC, INPUT, META, TYPES, Arguments, dataset_op
+from oprack.pack.process import raise_if_signal
+from oprack_data.ops.definition import (
+    CAPTURES,
+    DETERMINISTIC,
+    INPUT,
+    META,
+    TYPES,
+    Arguments,
+    dataset_op,
+    is_determinism_enabled,
+)
 from oprack_data.runtime.ahead import MOST_THREADS, Ahead
 from oprack_data.runtime.packing import PLAIN, Element, Item, Scalars
 from oprack_data.runtime.pipeline import AUTOTUNE, Cursor, Failure, Pipeline, Stage, State, check_cancelled
@@ -51,24 +61,31 @@ class Interleave(Stage):
                         return []
                     self._pass_turn()
                 continue
-            if items := child.cursor.pull(min(most, self.block - self.taken)):
-                self.taken += len(items)
-                if self.taken >= self.block:
-                    self._pass_turn()
+            if items := self.pull_child(child.cursor, min(most, self.block - self.taken)):
+                self.count_taken(len(items))
                 return items
             self.children[self.turn] = None
             child.cursor.close()
             self._pass_turn()
             self.look_ahead(0)
 
+    def pull_child(self, cursor: Cursor, most: int) -> list[Item]:
+        return cursor.pull(most)
+
+    def count_taken(self, count: int) -> None:
+        self.taken += count
+        if self.taken >= self.block:
+            self._pass_turn()
+
     def look_ahead(self, needed: int) -> None:
         """See that this many children are upcoming, if the input has them."""
         while len(self.upcoming) < needed and not self.ended:
             try:
-                elements = self.pull_input()
-                self.ended = not elements
-                self.upcoming.extend([_Child(element, self.open_child(element)) for element in elements])
+                children = self.compute(lambda element: _Child(element, self.open_child(element)))
+                self.upcoming += children
+                self.ended = not children
             except errors.OpError as error:
+                raise_if_signal(error)
                 self.upcoming.append(Failure(error))
 
     def skip_slow_children(self) -> None:
@@ -115,6 +132,14 @@ class Interleave(Stage):
 
 class ParallelInterleave(Interleave):
     """Starts a child for every empty place at once. They take their places in the same order as they would have."""
+
+    def pull_child(self, cursor: Cursor, most: int) -> list[Item]:
+        try:
+            return cursor.pull(most)
+        except errors.OpError as error:
+            raise_if_signal(error)
+            self.count_taken(1)  # In TensorFlow, an error takes a place in its block only in the parallel op.
+            raise
 
     def look_ahead(self, needed: int) -> None:
         empty = self.width - len(self.children) + self.children.count(None)
@@ -181,6 +206,8 @@ def interleave(args: Arguments) -> Pipeline:
     calls, ordered = args.tunable("num_parallel_calls", width), args.ordered
     if args.integer("cycle_length") == AUTOTUNE:
         width = calls
+    if function.has_effects and is_determinism_enabled():
+        return Pipeline(dtypes, lambda: Interleave(source.open_as(), open_child, width, block), packing=packing)
     capacity = args.tunable("buffer_output_elements", 2 * block)
     chunk = _RECORDS_AT_ONCE if are_records else 1
 

@@ -8,7 +8,16 @@ import oprack
 from oprack import errors, raw_ops
 from oprack.pack import require
 from oprack.pack.runtime import adopt, array_of
-from oprack_data.ops.definition import CAPTURES, DETERMINISTIC, INPUT, META, TYPES, Arguments, dataset_op
+from oprack_data.ops.definition import (
+    CAPTURES,
+    DETERMINISTIC,
+    INPUT,
+    META,
+    TYPES,
+    Arguments,
+    dataset_op,
+    is_determinism_enabled,
+)
 from oprack_data.runtime.ahead import Ahead
 from oprack_data.runtime.packing import Element, Item
 from oprack_data.runtime.pipeline import AUTOTUNE, UNKNOWN, Cursor, Pipeline, Stage
@@ -22,8 +31,7 @@ class Map(Stage):
         self.input, self.work = input, work
 
     def pull(self, most: int) -> list[Item]:
-        items = self.input.pull(1)
-        return [self.work(items[0])] if items else items
+        return self.compute(self.work)
 
 
 class UntilOutOfRange(Stage):
@@ -45,6 +53,8 @@ def in_parallel(args: Arguments, work: Callable[[Item], Element], has_effects: b
     if "num_parallel_calls" not in args:
         return lambda cursor: Map(cursor, work)
     threads, ordered = args.tunable("num_parallel_calls"), args.ordered
+    if has_effects and is_determinism_enabled():  # The calls must draw their random numbers in order.
+        threads = 1
     is_automatic = args.integer("num_parallel_calls") == AUTOTUNE
     # Twice as many places as threads keep them all busy while one element is slow.
     return lambda cursor: Ahead(cursor, 2 * threads, work, threads, ordered, adapts=is_automatic or not has_effects)
@@ -82,11 +92,12 @@ class Scan(Stage):
         self.input, self.step, self.state = input, step, state
 
     def pull(self, most: int) -> list[Item]:
-        if not (elements := self.input.pull(1)):
-            return []
-        results, width = self.step([*self.state, *elements[0]]), len(self.state)
+        return self.compute(self._advance)
+
+    def _advance(self, element: Element) -> Element:
+        results, width = self.step([*self.state, *element]), len(self.state)
         self.state = results[:width]
-        return [results[width:]]
+        return results[width:]
 
 
 @dataset_op(

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import oprack
 from oprack import errors
 from oprack.pack import require
+from oprack.pack.process import raise_if_signal
 from oprack_data.ops.definition import CAPTURES, INPUT, META, TYPES, Arguments, dataset_op
 from oprack_data.runtime.packing import Item
 from oprack_data.runtime.pipeline import INFINITE, UNKNOWN, Cursor, Pipeline, Stage, State, check_cancelled
@@ -93,9 +94,12 @@ class Filter(Stage):
         self.input, self.keeps = input, keeps
 
     def pull(self, most: int) -> list[Item]:
-        while (items := self.pull_input()) and not self.keeps(items[0]):
+        while (judged := self.compute(self.kept)) and not judged[0]:
             pass
-        return items
+        return judged[0] if judged else []
+
+    def kept(self, item: Item) -> list[Item]:
+        return [item] if self.keeps(item) else []
 
 
 class TakeWhile(Filter):
@@ -103,9 +107,9 @@ class TakeWhile(Filter):
     ended = False
 
     def pull(self, most: int) -> list[Item]:
-        items = [] if self.ended else self.pull_input()
-        self.ended = not items or not self.keeps(items[0])
-        return [] if self.ended else items
+        items = [] if self.ended else [item for kept in self.compute(self.kept) for item in kept]
+        self.ended = not items
+        return items
 
 
 def _tested(args: Arguments, kind: type[Filter]) -> Pipeline:
@@ -167,6 +171,7 @@ class IgnoreErrors(Stage):
             except errors.CancelledError:
                 raise
             except errors.OpError as error:
+                raise_if_signal(error)
                 if self.warns:
                     logging.getLogger("oprack").warning("Skipped an element: %s", error)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import oprack
 from oprack import errors
 from oprack.pack import require
+from oprack.pack.process import is_from_signal
 from oprack_data.ops.definition import META, TYPES, Arguments, dataset_op
 from oprack_data.runtime.functions import Function
 from oprack_data.runtime.packing import Element, Item, Rows, Scalars
@@ -74,7 +75,7 @@ class Generated(Cursor):
     def __init__(self, start: Function, step: Function, finish: Function) -> None:
         self.start, self.step, self.finish = start, step, finish
         self.state: Element | None = None
-        self.ended = False
+        self.ended = self.was_interrupted = False
 
     def pull(self, most: int) -> list[Item]:
         if self.ended:
@@ -83,10 +84,19 @@ class Generated(Cursor):
             self.state = self.start(())
             self.step.takes = self.finish.takes = self.start.gives or ()
         try:
-            return [self.step(self.state)]
-        except errors.OutOfRangeError:
+            element = self.step(self.state)
+        except BaseException as error:
+            if is_from_signal(error):
+                self.was_interrupted = True
+                raise
+            if not isinstance(error, errors.OutOfRangeError):
+                raise
             self.close()
+            if self.was_interrupted:  # An exception ends a Python generator, which then looks used up.
+                raise errors.AbortedError("a signal ended the generator early; make a new iterator") from None
             return []
+        self.was_interrupted = False
+        return [element]
 
     def close(self) -> None:
         state, self.state, self.ended = self.state, None, True

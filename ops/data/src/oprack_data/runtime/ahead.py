@@ -17,6 +17,7 @@ from queue import Empty, SimpleQueue
 from weakref import WeakKeyDictionary
 
 from oprack import errors
+from oprack.pack.process import is_from_signal, raise_if_signal
 from oprack.pack.runtime import quiet_context
 from oprack_data.runtime.packing import Item
 from oprack_data.runtime.pipeline import Cursor, Failure, Stage, State, check_cancelled, this_thread
@@ -34,10 +35,13 @@ _paused: list[Ahead] = []  # While the process forks.
 class _Slot:
     """Some input items, and once they are ready, what the consumer gets for them."""
 
-    __slots__ = ("inputs", "results")
+    __slots__ = ("inputs", "is_orphan", "results")
 
-    def __init__(self, inputs: list[Item], results: list[Item] | Failure | None = None) -> None:
+    def __init__(
+        self, inputs: list[Item], results: list[Item] | Failure | None = None, is_orphan: bool = False
+    ) -> None:
         self.inputs, self.results = inputs, results
+        self.is_orphan = is_orphan  # No worker has it, after a signal or a fork, so the consumer must compute it.
 
 
 def _nudge(queue: SimpleQueue[None]) -> None:
@@ -81,10 +85,6 @@ class Ahead(Stage):
             raise errors.FailedPreconditionError(
                 "the process forked while this iterator was reading an element; make a new iterator in the child"
             )
-        if not self._threads:
-            for slot in self._slots:  # Left by a fork.
-                if slot.results is None:
-                    self._compute(slot)
         while len(self._threads) < self._count:
             thread = threading.Thread(target=quiet_context().run, args=[self._serve], name="oprack-data", daemon=True)
             _running[self] = None
@@ -103,7 +103,7 @@ class Ahead(Stage):
         if self._cheapness >= _CONVINCED and not self._slots:
             with self._reading:
                 if not self._slots:
-                    return self._timed(self.input.pull(1))
+                    return self._compute_here()
         while (slot := self._first_ready()) is None:
             if self._ended and not self._slots:
                 return []
@@ -124,6 +124,21 @@ class Ahead(Stage):
                 del results, slot  # Or the traceback would hold the error, and so the iterator, in a cycle.
         return results or []
 
+    def _compute_here(self) -> list[Item]:
+        items = self.input.pull(1)
+        try:
+            return self._timed(items)
+        except BaseException as error:
+            if items and is_from_signal(error):
+                self._slots.append(_Slot(items, is_orphan=True))
+            raise
+
+    def _adopt_orphans(self) -> None:
+        for slot in self._slots.copy():
+            if slot.is_orphan and slot.results is None:
+                self._compute(slot)
+                _nudge(self._progress)
+
     def _first_ready(self) -> _Slot | None:
         if self._ordered:
             return self._slots[0] if self._slots and self._slots[0].results is not None else None
@@ -131,6 +146,7 @@ class Ahead(Stage):
 
     def _wait(self) -> None:
         check_cancelled()
+        self._adopt_orphans()
         if self._closed:
             raise errors.CancelledError("the iterator was closed")
         _nudge(self._room)
@@ -171,6 +187,8 @@ class Ahead(Stage):
         try:
             slot.results = self._timed(slot.inputs)
         except BaseException as error:
+            if slot.is_orphan:
+                raise_if_signal(error)
             slot.results = Failure(error)
         slot.inputs = []
 
@@ -246,6 +264,8 @@ def _after_fork_in_child() -> None:
     for cursor in _all_running():
         cursor._torn = cursor not in _paused and cursor._reading.locked()
         cursor._reset()
+        for slot in cursor._slots:
+            slot.is_orphan = True
     _running.clear()
     _paused.clear()
 

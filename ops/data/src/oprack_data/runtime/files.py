@@ -11,6 +11,7 @@ from typing import Protocol, TypeAlias
 import oprack
 from oprack import errors
 from oprack.pack import provided
+from oprack.pack.process import is_from_signal
 from oprack_data.runtime.packing import Item
 from oprack_data.runtime.pipeline import Cursor, Failure, check_cancelled
 
@@ -100,11 +101,11 @@ class FileCursor(Cursor):
                 self._next_file()
             else:
                 self._block = [block] if isinstance(block, Failure) else block
-        except errors.OpError:
-            self._next_file()
-            raise
-        except BaseException:
-            self.close()  # Ctrl-C ended the generator, so the next pull opens the file again.
+        except BaseException as error:
+            if isinstance(error, errors.OpError) and not is_from_signal(error):
+                self._next_file()
+            else:
+                self.close()  # Ctrl-C ended the generator, so the next pull opens the file again.
             raise
 
     def _next_file(self) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import threading
 import weakref
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from typing import TypeAlias
 
 from oprack import DType, errors
 from oprack.pack import Array, require
+from oprack.pack.process import is_from_signal, when_dropped
 from oprack_data.runtime.encoding import decode, encode
 from oprack_data.runtime.packing import Element
 from oprack_data.runtime.pipeline import Cursor, Pipeline
@@ -36,13 +36,30 @@ def require_shapes(element: Element, shapes: Sequence[Shape]) -> Element:
     return element
 
 
+class _Pass:
+    """Holds the cursor apart from its iterator, so that it can be closed when that is gone."""
+
+    cursor: Cursor | None = None  # None at the end.
+
+    def replace(self, cursor: Cursor | None = None) -> None:
+        old, self.cursor = self.cursor, cursor
+        if old is not None:
+            try:
+                old.close()
+            except BaseException as error:
+                if is_from_signal(error):  # Or some of its threads would stay.
+                    old.close()
+                raise
+
+
 class IteratorState:
     """A pass over a pipeline, which threads may share. When it is dropped, so are its workers and files."""
 
     def __init__(self, dtypes: Sequence[DType], shapes: Sequence[Shape]) -> None:
         self.dtypes, self.shapes = list(dtypes), shapes
         self._pipeline: Pipeline | None = None
-        self._cursor: Cursor | None = None  # None at the end.
+        self._pass = _Pass()
+        self._closer = when_dropped(self._pass.replace)
         self._lock = threading.Lock()
         _alive.add(self)
 
@@ -57,24 +74,27 @@ class IteratorState:
         require(list(pipeline.dtypes) == self.dtypes, f"an iterator of {self.dtypes} cannot walk {pipeline}")
         with self._lock:
             self._pipeline = pipeline
-            self._replace(pipeline.open())
+            self._pass.replace(pipeline.open())
 
     def next(self) -> Element | None:
         """Return the next element, or None at the end."""
         with self._lock:
             pipeline = self._pipeline or self._refuse()
-            if self._cursor is None:
+            if (cursor := self._pass.cursor) is None:
                 return None
-            if items := self._cursor.pull(1):
+            if items := cursor.pull(1):
                 return require_shapes(pipeline.packing.element(items[0]), self.shapes)
-            self._replace(None)
+            self._pass.replace()
             return None
 
     def save(self) -> bytes:
         with self._lock:
             stages = (self._pipeline or self._refuse()).walk()
-            cursor = self._cursor and self._cursor.save()
-            seeds = [stage.seeds.save() for stage in stages if stage.seeds]
+            # Workers carry on meanwhile, and one that starts a shuffle's next pass takes seeds that the cursor lacks.
+            before, seeds = None, _seeds_of(stages)
+            while seeds != before:
+                cursor = self._pass.cursor and self._pass.cursor.save()
+                before, seeds = seeds, _seeds_of(stages)
         return encode({"ops": _ops_of(stages), "cursor": cursor, "seeds": seeds})
 
     def restore(self, data: bytes) -> None:
@@ -97,22 +117,12 @@ class IteratorState:
                 raise errors.FailedPreconditionError(
                     f"the position was saved in another pipeline ({error!r})"
                 ) from None
-            self._replace(cursor)
+            self._pass.replace(cursor)
 
     def destroy(self) -> None:
         with self._lock:
             self._pipeline = None
-            self._replace(None)
-
-    def _replace(self, cursor: Cursor | None) -> None:
-        old, self._cursor = self._cursor, cursor
-        if old is not None:
-            old.close()
-
-    def __del__(self) -> None:
-        # Not `weakref.finalize`, which would keep alive an object that owns both a generator and this iterator.
-        if self._pipeline is not None and not sys.is_finalizing():
-            self._replace(None)
+            self._pass.replace()
 
     def _refuse(self) -> Pipeline:
         raise errors.FailedPreconditionError(
@@ -128,10 +138,15 @@ def _ops_of(stages: Sequence[Pipeline]) -> list[str]:
     return [stage.recipe.op for stage in stages if stage.recipe]
 
 
+def _seeds_of(stages: Sequence[Pipeline]) -> list[list[int]]:
+    return [stage.seeds.save() for stage in stages if stage.seeds]
+
+
 def _after_fork() -> None:
     for state in list(_alive):
         if state._lock.locked():
             state._lock, state._pipeline = threading.Lock(), None
+            state._pass.cursor = None  # A thread that has vanished was inside it.
 
 
 if hasattr(os, "register_at_fork"):

@@ -7,10 +7,11 @@ import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 from oprack import DType, errors
 from oprack.pack import Array
+from oprack.pack.process import is_from_signal
 from oprack_data.runtime.packing import PLAIN, Element, Item, Packing
 from oprack_data.runtime.seeds import Seeds
 
@@ -19,6 +20,7 @@ UNKNOWN = -2
 MOST_ITEMS = 4096  # No cursor is asked for more at once.
 
 State: TypeAlias = dict[str, Any]  # Its values are what `encoding.py` can write.
+_Result = TypeVar("_Result")
 
 
 class Failure(NamedTuple):
@@ -74,9 +76,29 @@ class Stage(Cursor):
     """A cursor with one input."""
 
     input: Cursor
+    _interrupted: Sequence[Item] = ()
 
     def __init__(self, input: Cursor) -> None:
         self.input = input
+
+    def compute(self, work: Callable[[Item], _Result]) -> list[_Result]:
+        """Return what `work` makes of the next item; at the end, nothing. After a signal, it gets that item again."""
+        items = self._interrupted = self._interrupted or self.pull_input()
+        try:
+            results = [work(items[0])] if items else []
+        except BaseException as error:
+            if not is_from_signal(error):
+                self._interrupted = ()
+            raise
+        self._interrupted = ()
+        return results
+
+    def save(self) -> State:
+        return super().save() | ({"interrupted": list(self._interrupted)} if self._interrupted else {})
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._interrupted = state.get("interrupted", ())
 
     def pull_input(self, most: int = 1) -> list[Item]:
         check_cancelled()
