@@ -103,3 +103,10 @@ def test_a_vector_reduces_as_a_column_of_a_matrix_does(op):
     data, ids = np.float32([0, -0.0, -0.0, 0, 3e38, 3e38, 1, np.nan, -2, -0.0, -0.0]), [0, 0, 1, 1, 3, 3, 4, 4, 6, 7, 7]
     vector, matrix = (getattr(raw_ops, op)(data=x, segment_ids=ids).numpy() for x in (data, np.stack([data, data], 1)))
     assert str(vector.tolist()) == str(matrix[:, 0].tolist())
+
+
+@pytest.mark.parametrize(("name", "sign"), [("Max", -1), ("Min", 1)])
+def test_an_unsorted_extreme_starts_from_the_last_finite_number(name, sign):
+    data = np.float32([sign * np.inf, -sign * np.inf])
+    result = getattr(raw_ops, f"UnsortedSegment{name}")(data=data, segment_ids=[0, 1], num_segments=2)
+    assert_array_equal(result, [sign * np.finfo(np.float32).max, -sign * np.inf])

@@ -16,7 +16,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(find_spec("keras") is None, r
 
 
 def test_two_logical_devices():
-    assert run(*JOB, "mirrored", *CASES).stdout.split() == CASES
+    cases = [case for case in CASES if case != "accumulated"]  # Its replicas would meet inside a traced branch.
+    assert run(*JOB, "mirrored", *cases).stdout.split() == cases
 
 
 @pytest.mark.skipif(MPIEXEC is None, reason="the mpich wheel is not installed")

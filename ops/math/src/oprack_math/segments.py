@@ -51,7 +51,12 @@ def check_sorted(data: Spec, segment_ids: Spec) -> Checked:
 
 
 def unsorted_segments(
-    name: str, verb: str, types: TypeSet, reducer: grouping.Reducer, empty: Callable[[DType], float]
+    name: str,
+    verb: str,
+    types: TypeSet,
+    reducer: grouping.Reducer,
+    empty: Callable[[DType], float],
+    bound: Callable[[Array, Array], Array] | None = None,
 ) -> Op:
     op = define(
         f"{name}(data: T, segment_ids: Tindices, num_segments: static Tnumsegments) -> output: T",
@@ -71,7 +76,9 @@ def unsorted_segments(
             rows = np.flatnonzero(ids >= 0)
             ids = ids[rows]
         data = data.reshape(segment_ids.size, *output_shape[1:])
-        return grouping.reduce_segments(reducer, data, rows, ids, count, empty(output_dtype))
+        result = grouping.reduce_segments(reducer, data, rows, ids, count, empty(output_dtype))
+        # An extreme starts from the empty value, so `x - max` is no NaN in a segment of -inf, as in a masked softmax.
+        return result if bound is None else bound(result, np.asarray(empty(output_dtype), result.dtype))
 
     return op
 
@@ -94,9 +101,11 @@ min_ = sorted_segments("SegmentMin", "Takes the minimum of", REALS, grouping.sma
 
 unsorted_sum = unsorted_segments("UnsortedSegmentSum", "Adds up", NUMBERS, grouping.total, lambda _: 0)
 unsorted_prod = unsorted_segments("UnsortedSegmentProd", "Multiplies", NUMBERS, grouping.product, lambda _: 1)
-unsorted_max = unsorted_segments("UnsortedSegmentMax", "Takes the maximum of", REALS, grouping.largest, lambda t: t.min)
+unsorted_max = unsorted_segments(
+    "UnsortedSegmentMax", "Takes the maximum of", REALS, grouping.largest, lambda t: t.min, np.maximum
+)
 unsorted_min = unsorted_segments(
-    "UnsortedSegmentMin", "Takes the minimum of", REALS, grouping.smallest, lambda t: t.max
+    "UnsortedSegmentMin", "Takes the minimum of", REALS, grouping.smallest, lambda t: t.max, np.minimum
 )
 
 

@@ -15,6 +15,7 @@ from oprack_tensorflow.modules import private
 
 
 @private("__internal__.smart_cond.smart_cond")
+@private("python.framework.smart_cond.smart_cond")
 def smart_cond(pred: Like, true_fn: Callable[[], Any], false_fn: Callable[[], Any], name: Name = None) -> Any:
     """Call only the branch that is taken, if tracing knows which."""
     known = oprack.get_static_value(pred) if oprack.is_tensor(pred) else pred

@@ -43,3 +43,28 @@ def multiply(a: Any, b: Any, type: Any) -> Any:
 
 def _flat(indices: Tensor, shape: Tensor) -> Any:
     return oprack.reduce_sum(indices * oprack.math.cumprod(shape, exclusive=True, reverse=True), 1)
+
+
+@private("python.ops.linalg.sparse.sparse.CSRSparseMatrix")
+class Matrix:
+    def __init__(self, value: Any) -> None:
+        self._value = value if isinstance(value, oprack.SparseTensor) else oprack.sparse.from_dense(value)
+
+    def to_sparse_tensor(self) -> Any:
+        return self._value
+
+    def to_dense(self) -> Any:
+        return oprack.sparse.to_dense(oprack.sparse.reorder(self._value))
+
+
+@private("python.ops.linalg.sparse.sparse.matmul")
+def matmul(a: Any, b: Any) -> Any:
+    """The product is sparse only if both are."""
+    if isinstance(a, Matrix) and isinstance(b, Matrix):
+        return Matrix(multiply(a.to_sparse_tensor(), b.to_sparse_tensor(), None))
+    return oprack.matmul(*(x.to_dense() if isinstance(x, Matrix) else x for x in (a, b)))
+
+
+@private("python.ops.gen_sparse_ops.sparse_reorder")
+def sparse_reorder(input_indices: Tensor, input_values: Tensor, input_shape: Tensor, name: str | None = None) -> Any:
+    return raw_ops.SparseReorder(input_indices=input_indices, input_values=input_values, input_shape=input_shape)
