@@ -136,6 +136,17 @@ class StandInOnImport:
         looked_up.update([("command", "exec"), ("command", "stand-in")])  # The ways to start it on the slim build.
 
 
+def keep_namespaces(module: Any) -> None:
+    """A namespace exists only while a name is in it, and a program may import one without using it."""
+    for child in [*vars(module).values()]:
+        if type(child) is type(module) and child.__name__.startswith(f"{module.__name__}."):
+            keep_namespaces(child)
+    prefix = f"{module.__name__}.".removeprefix("tensorflow.").removeprefix("compat.v2.")
+    inside = [(kind, n) for kind in ("name", "tensorflow_name") for n in provided_names(kind) if n.startswith(prefix)]
+    if looked_up.isdisjoint(inside):
+        looked_up.update(inside[:1])
+
+
 def run_script(path: Path, arguments: list[str]) -> Arrays:
     if "stand_in" in provided_names("name"):
         # A script that imports oprack itself may mean the real TensorFlow, if that is installed.
@@ -149,7 +160,9 @@ def run_script(path: Path, arguments: list[str]) -> Arrays:
     except SystemExit as exit:
         if exit.code:
             raise
-        return {}
+        names = {}
+    if ("command", "exec") in looked_up:
+        keep_namespaces(sys.modules["tensorflow"])
     return {name: np.array(value) for name, value in names.items() if type(value) is oprack.Tensor}
 
 

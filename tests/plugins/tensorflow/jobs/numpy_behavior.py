@@ -6,15 +6,17 @@ import tensorflow.experimental.numpy as tnp
 
 tnp.experimental_enable_numpy_behavior()
 X, N = np.random.default_rng(0).random((2, 3, 4), np.float32), np.array([2, 0, -1], np.int32)
+UNARY = "exp log1p log2 log10 sqrt arctan sinc sign abs isnan sum prod mean std var max any argmin"
+BINARY = "add power maximum less arctan2 dot matmul outer isclose logical_and"
 
 
 def results(m, x, n):
-    for name in "exp log1p log2 log10 sqrt arctan sinc sign abs isnan sum prod mean std var max any argmin".split():
+    for name in UNARY.split():
         yield from ((name, getattr(m, name)(each)) for each in (x, n * n + 1))
-    for name in "cumsum argsort sort flip squeeze count_nonzero".split():
+    for name in ["cumsum", "argsort", "sort", "flip", "squeeze", "count_nonzero"]:
         yield name, getattr(m, name)(x[:1], 0)
         yield name, getattr(m, name)(n, None)
-    for name in "add power maximum less arctan2 dot matmul outer isclose logical_and".split():
+    for name in BINARY.split():
         yield name, getattr(m, name)(x.transpose(0, 2, 1), n)
     yield from enumerate([
         x * 2.0, n * 0.5, 1 / (n + 2), x[0, :, 0] + n, n > 0.5, 2**x, x.T, x.reshape(4, -1), x.astype("int32"),
@@ -37,6 +39,7 @@ variable = tf.Variable(X)
 with tf.GradientTape() as tape:
     total = tnp.sum((variable * np.float64(2))[:, [0, 0]])
 np.testing.assert_array_equal(tape.gradient(total, variable), np.broadcast_to([[4], [0], [0]], X.shape))
-traced = tf.function(lambda x, n: tnp.dot(x[:, n].T, [1, 2]), [tf.TensorSpec([None] * 3), tf.TensorSpec([None], "int32")])
+specs = [tf.TensorSpec([None] * 3), tf.TensorSpec([None], tf.int32)]
+traced = tf.function(lambda x, n: tnp.dot(x[:, n].T, [1, 2]), specs)
 np.testing.assert_allclose(traced(X, N), X[:, N].T @ [1, 2])
 print("same")

@@ -16,8 +16,8 @@ from oprack_tensorflow.modules import private
 from oprack_tensorflow.private.numpy_api import arrays, maths
 from oprack_tensorflow.private.numpy_api.promotion import asarray, inexact, ndim, promoted
 
-_ARITHMETIC = "add sub mul truediv floordiv mod pow".split()
-_COMPARISONS = "lt le gt ge eq ne".split()
+_ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
+_COMPARISONS = ["lt", "le", "gt", "ge", "eq", "ne"]
 
 
 @private("python.ops.numpy_ops.np_config.enable_numpy_behavior")

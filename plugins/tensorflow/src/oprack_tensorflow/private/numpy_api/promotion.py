@@ -16,10 +16,12 @@ from oprack_tensorflow.modules import private
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _NUMBERS = bool, int, float, complex
 
-for _name in (
+_OF_NUMPY = (
     "bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 "
     "inexact iinfo issubdtype promote_types pi e inf nan newaxis"
-).split():
+)
+
+for _name in _OF_NUMPY.split():
     private(f"experimental.numpy.{_name}")(getattr(np, _name))
 private("experimental.numpy.ndarray")(Tensor)
 
