@@ -24,3 +24,9 @@ def test_int_reads_a_traced_constant():
         return x[int(tf.where(True, 1, tf.rank(x) + 1))]
 
     assert pick(tf.constant([4, 5])) == 5
+
+
+def test_a_shape_may_be_a_list_of_float_tensors():
+    assert tf.reshape(tf.range(6), (tf.constant(2.0), 3)).shape == (2, 3)
+    with pytest.raises(TypeError, match="float32"):
+        tf.reshape(tf.range(6), tf.constant([2.0, 3.0]))

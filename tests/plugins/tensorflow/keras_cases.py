@@ -170,3 +170,13 @@ def test_the_older_backend_functions():
     loss = backend.ctc_batch_cost(tf.constant([[0]]), frames, [[2]], [[1]])
     assert_allclose(loss, [[-np.log(0.6 * 0.5 + 0.6 * 0.4 + 0.3 * 0.5)]], rtol=1e-5)
     assert_array_equal(backend.ctc_decode(frames, [2], greedy=False)[0][0], [[0, -1]])
+
+
+def test_an_endpoint_may_be_a_function_that_was_called(tmp_path):
+    model, archive = linear(), keras.export.ExportArchive()
+    doubled = tf.function(lambda x: 2 * model(x))
+    doubled(X)
+    archive.track(model)
+    archive.add_endpoint("doubled", doubled)
+    archive.write_out(str(tmp_path), verbose=False)
+    assert_allclose(tf.saved_model.load(tmp_path).doubled(X), 2 * X @ START, atol=1e-5)

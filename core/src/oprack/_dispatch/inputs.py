@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from oprack import errors
+from oprack import _ops, errors
 from oprack._registry.signature import Argument, Signature
 from oprack._values import dtypes
 from oprack._values.convert import ArgumentTypeError, convert, first_operand, is_python, like
@@ -70,6 +70,8 @@ def convert_inputs(
                 dtype = None if rank == _ARRAY and name in by_arrays else types.get(name)
             may_borrow = borrowed is not None and rank == _ARRAY and not argument.static
             items[at] = tensor = like(item, dtype) if dtype and rank == _PYTHON else convert(item, dtype, may_borrow)
+            if rank == _HAS_TENSORS and argument.static and tensor.dtype.is_floating and is_python(item):
+                items[at] = tensor = _as_sizes(tensor, signature.allowed(name) if isinstance(name, str) else [name])
             if borrowed is not None and may_borrow:
                 borrowed.append(tensor._array)
             if argument.shares_type and name not in types:
@@ -79,6 +81,11 @@ def convert_inputs(
     except errors.InvalidArgumentError as error:
         raise type(error)(f"{argument.name}: {error}") from None
     return converted
+
+
+def _as_sizes(listed: Tensor, allowed: Container[DType]) -> Tensor:
+    """A shape may be written as a list of float tensors, which then lose their fractions."""
+    return _ops.cast(listed, dtypes.int32) if dtypes.int32 in allowed and listed.dtype not in allowed else listed
 
 
 def _rank(value: Any) -> int:

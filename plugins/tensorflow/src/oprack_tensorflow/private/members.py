@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 import oprack
+from oprack.pack.tracking import Trackable
 from oprack_tensorflow.modules import private
 
 # Keras tells these by `__module__`. Each is in the stand-in under that name too, so that pickles find it.
@@ -49,7 +50,15 @@ def add_members() -> None:
         _deserialize=classmethod(lambda kind, state: kind.deserialize(state)),
     )
     _add("Variable", _unique_id=property(id), _shared_name=property(lambda v: v.name.removesuffix(":0")))
-    setattr(Function, "_list_all_concrete_functions", _all_traces)  # noqa: B010
+    for member, method in {"_list_all_concrete_functions": _all_traces, "_trackable_children": _children}.items():
+        setattr(Function, member, method)
+
+
+def _children(function: Any, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+    """Keras asks for a function's traces with this spelling, which no walk of ours uses."""
+    if save_type == "saved_model":
+        return {f"trace_{at}": trace for at, trace in enumerate(_all_traces(function))}
+    return Trackable._trackable_children(function, save_type, **kwargs)
 
 
 def _all_traces(function: Any) -> list[Any]:
