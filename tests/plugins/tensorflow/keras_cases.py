@@ -180,3 +180,7 @@ def test_an_endpoint_may_be_a_function_that_was_called(tmp_path):
     archive.add_endpoint("doubled", doubled)
     archive.write_out(str(tmp_path), verbose=False)
     assert_allclose(tf.saved_model.load(tmp_path).doubled(X), 2 * X @ START, atol=1e-5)
+
+
+def test_categories_may_be_floats():
+    assert_array_equal(layers.CategoryEncoding(4, "count")(tf.constant([[1.0, 2.7, 1.0]])), [[0, 2, 1, 0]])

@@ -24,12 +24,14 @@ def bincount(
     """Count how often 0, 1 and so on occur, or add their `weights`: in all, or with `axis=-1` in each row.
 
     There is a bin for the greatest value, within `minlength` and `maxlength`. `binary_output` counts only up to 1.
+    Floats lose their fractions.
     """
     if weights is not None and binary_output:
         raise ValueError("bincount takes weights or binary_output, but not both")
     if axis not in (None, 0, -1):
         raise ValueError(f"bincount: axis must be None, 0 or -1, not {axis!r}")
     values = convert_to_tensor(arr, int32 if isinstance(arr, list | tuple) and not arr else None)
+    values = cast(values, int32) if values.dtype.is_floating else values
     size = _bins_for(values)
     if minlength is not None:
         size = raw_ops.Maximum(x=size, y=cast(convert_to_tensor(minlength), size.dtype))
