@@ -1,12 +1,14 @@
-"""Functions of `compat.v1` that `tf.keras.backend` calls, and whose arguments differ from those of today's."""
+"""Functions of `compat.v1` that `tf.keras.backend` and TensorBoard call, and that differ from today's."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, Self
 
 import oprack
 from oprack import Tensor, raw_ops
+from oprack.pack import provided
 from oprack.pack.api import Like, Name
 from oprack_tensorflow.modules import private
 
@@ -74,3 +76,26 @@ def ctc_beam_search_decoder(
         merge_repeated=merge_repeated,
     )
     return list(map(oprack.SparseTensor, indices, values, shapes)), log_probabilities
+
+
+@private("compat.v1.io.tf_record_iterator")
+class RecordIterator:
+    """Gives a file's records. After its end or an error it goes on from there, so TensorBoard follows a growing log."""
+
+    _FRAME = 16  # The bytes of a record's length and checksums.
+
+    def __init__(self, path: Any, options: Any = None) -> None:
+        self._path, self._compression = path, getattr(options, "compression_type", options) or ""
+        self._offset = 0
+        self._records: Iterator[bytes] | None = None
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> bytes:
+        records, self._records = self._records, None
+        if records is None:
+            records = chain.from_iterable(provided("format", "tfrecord")(self._path, self._compression, self._offset))
+        record = next(records)
+        self._records, self._offset = records, self._offset + self._FRAME + len(record)
+        return record
