@@ -151,6 +151,15 @@ def test_tensorboard_reads_the_callback(tmp_path):
     assert {"keras", "batch_loss"} <= set(events.Tags()["tensors"])
 
 
+def test_records_are_followed_as_a_file_grows(tmp_path):
+    with tf.io.TFRecordWriter(path := str(tmp_path / "log")) as writer:
+        records = tf.compat.v1.io.tf_record_iterator(path)
+        for record in b"first", b"", b"third":
+            writer.write(record)
+            writer.flush()
+            assert list(records) == [record]
+
+
 def test_products_of_sparse_tensors():
     a, b = (RANDOM.integers(-1, 2, shape).astype("f") for shape in [(2, 3, 4), (2, 4, 5)])
     assert_array_equal(tf.sparse.to_dense(keras.ops.matmul(tf.sparse.from_dense(a), tf.sparse.from_dense(b))), a @ b)
