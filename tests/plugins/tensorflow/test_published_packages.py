@@ -26,3 +26,14 @@ assert gen_sparse_ops.sparse_reorder([[1], [0]], [5, 6], [2])[1].numpy().tolist(
 assert smart_cond.smart_cond(tf.constant(False), lambda: 1, lambda: 2) == 2
 """
     run(*EXEC, "-c", code)
+
+
+def test_a_dimension_is_like_those_of_a_shape():
+    code = """
+import tensorflow as tf
+[size] = tf.TensorShape([3]).dims
+print(size.merge_with(tf.compat.v1.Dimension(3)).value, tf.compat.v1.Dimension(1).value, flush=True)
+size.merge_with(4)
+"""
+    done = run(*EXEC, "-c", code, check=False)
+    assert done.stdout == "3 1\n" and "the sizes 3 and 4 differ" in done.stderr

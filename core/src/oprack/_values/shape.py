@@ -16,6 +16,11 @@ class _Dimension(int):
     def value(self) -> int:
         return int(self)
 
+    def merge_with(self, other: int | None) -> _Dimension:
+        if other is not None and other != self:
+            raise ValueError(f"the sizes {self} and {other} differ")
+        return self
+
 
 class TensorShape(tuple[Any, ...]):
     """A tensor's dimensions. In a traced function a dimension may be None, and `TensorShape(None)` has no rank."""

@@ -66,8 +66,11 @@ class TPUStrategy:
 
 @private("compat.v1.Dimension")
 class Dimension:
-    def __init__(self, value: Any) -> None:
-        raise TypeError("oprack, which stands in for TensorFlow here, has no Dimension: a size is an int or None")
+    """Makes what `TensorShape.dims` holds: an int that has a `value`, or None."""
+
+    def __new__(cls, value: int | None) -> Any:
+        [size] = oprack.TensorShape([value]).dims or ()
+        return size
 
 
 @private("python.framework.type_spec_registry.get_name")
