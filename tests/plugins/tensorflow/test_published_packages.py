@@ -12,9 +12,10 @@ def test_experimental_numpy_agrees_with_numpy():
     assert run(*EXEC, Path(__file__).with_name("jobs") / "numpy_behavior.py").stdout == "same\n"
 
 
-def test_private_sparse_functions():
+def test_private_functions():
     code = """
 import tensorflow as tf
+from tensorflow.python.client import device_lib
 from tensorflow.python.framework import smart_cond
 from tensorflow.python.ops import gen_sparse_ops
 from tensorflow.python.ops.linalg.sparse import sparse
@@ -23,6 +24,7 @@ matrix = sparse.CSRSparseMatrix(tf.sparse.from_dense(dense))
 assert sparse.matmul(matrix, dense).numpy().tolist() == [[6, 2], [3, 7]]
 assert sparse.matmul(matrix, matrix).to_dense().numpy().tolist() == [[6, 2], [3, 7]]
 assert gen_sparse_ops.sparse_reorder([[1], [0]], [5, 6], [2])[1].numpy().tolist() == [6, 5]
+assert [(d.name, d.device_type) for d in device_lib.list_local_devices()] == [("/device:CPU:0", "CPU")]
 assert smart_cond.smart_cond(tf.constant(False), lambda: 1, lambda: 2) == 2
 """
     run(*EXEC, "-c", code)

@@ -50,7 +50,7 @@ class Group:
         if self.processes == 1:
             return joined
         # A collective takes equal shapes, so the rows travel padded to the greatest count.
-        order = list(range(joined.shape.rank))
+        order = list(range(len(joined.shape)))
         order[0], order[axis] = order[axis], order[0]
         rows = oprack.transpose(joined, order)
         count = oprack.shape(rows)[0]

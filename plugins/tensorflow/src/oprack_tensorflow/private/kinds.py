@@ -69,8 +69,7 @@ class Dimension:
     """Makes what `TensorShape.dims` holds: an int that has a `value`, or None."""
 
     def __new__(cls, value: int | None) -> Any:
-        [size] = oprack.TensorShape([value]).dims or ()
-        return size
+        return (oprack.TensorShape([value]).dims or [None])[0]
 
 
 @private("python.framework.type_spec_registry.get_name")

@@ -78,13 +78,17 @@ def sinc(x: Like) -> Any:
 def where(condition: Like, x: Like = None, y: Like = None) -> Any:
     if x is None and y is None:
         return oprack.unstack(oprack.where(_truth(condition)), ndim(condition), 1)
-    return oprack.where(_truth(condition), *promoted(x, y))
+    x, y = promoted(x, y)
+    return oprack.where(_truth(condition), x, y)
 
 
 @offered
 def clip(a: Like, a_min: Like, a_max: Like) -> Any:
-    a = asarray(a) if a_min is None else oprack.maximum(*promoted(a, a_min))
-    return a if a_max is None else oprack.minimum(*promoted(a, a_max))
+    for limit, bound in (a_min, oprack.maximum), (a_max, oprack.minimum):
+        if limit is not None:
+            a, limit = promoted(a, limit)
+            a = bound(a, limit)
+    return asarray(a)
 
 
 @offered
