@@ -10,6 +10,7 @@ ALIASES = {
     "python.eager.context.executing_eagerly": "executing_eagerly",
     "python.framework.errors": "errors",
     "python.framework.errors_impl": "errors",
+    "python.framework.ops.RegisterGradient": "RegisterGradient",
     "python.framework.ops.Tensor": "Tensor",
     "python.framework.ops.convert_to_tensor": "convert_to_tensor",
     "python.framework.ops.disable_eager_execution": "compat.v1.disable_eager_execution",
