@@ -53,6 +53,7 @@ SUITES = {
     "training": [ONE, ALL],
     "keras_models": [ONE, ALL],
     "pipelines": [ALL],
+    "tokenizers": [ONE],
     "other_types": [ONE],
     "scaling": [ONE],
     "profiling": [ONE],

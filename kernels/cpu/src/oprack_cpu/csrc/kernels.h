@@ -22,6 +22,7 @@
 #include "reduce/layer_norm.h"
 #include "reduce/reduction.h"
 #include "reduce/softmax.h"
+#include "strings/fast_bert.h"
 
 /* Planning is rare, so `cold` lets the compiler make it small. */
 #define JOIN(op, callback, target) op##_##callback##_##target

@@ -1,0 +1,1 @@
+"""Tokenizers and normalisers, under the names that TensorFlow Text saves."""
