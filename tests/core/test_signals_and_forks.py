@@ -262,3 +262,29 @@ def test_a_forked_child_can_use_its_parents_parallel_device():
         in_child(double)
     """
     assert python(FORK + code) == "[2, 4]"
+
+
+def test_a_signal_at_any_step_of_a_deferral_leaves_the_handler_installed():
+    def handler(number, frame):
+        raise TimeoutError
+
+    def watch(frame, event, argument):
+        if frame.f_globals["__name__"] == defer_signals.__module__ and next(countdown) == 0:
+            strike()
+
+    usual = signal.signal(signal.SIGPROF, handler)
+    try:
+        for steps in itertools.count():
+            countdown = itertools.count(steps, -1)
+            try:
+                sys.setprofile(watch)
+                defer_signals(int)
+            except TimeoutError:
+                assert signal.getsignal(signal.SIGPROF) is handler
+            else:
+                assert next(countdown) >= 0, "the signal was lost"
+                break
+            finally:
+                sys.setprofile(None)
+    finally:
+        signal.signal(signal.SIGPROF, usual)

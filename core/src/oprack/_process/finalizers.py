@@ -53,5 +53,5 @@ class _Echo:
             reference.clear()
             raise error
 
-        reference = [weakref.ref(self, partial(next, map(_thread.interrupt_main, [number])))]
+        reference = [weakref.ref(self, partial(next, map(_thread.interrupt_main, [number])))]  # type: ignore[arg-type]
         _signal.signal(number, raise_again)

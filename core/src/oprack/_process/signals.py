@@ -42,6 +42,8 @@ def is_from_signal(error: BaseException) -> bool:
     frames = []
     traceback = error.__traceback__
     while traceback is not None and (traceback := traceback.tb_next) is not None:  # The first frame caught it.
+        if traceback.tb_frame.f_code is _Deferral.__call__.__code__:
+            return True
         if not str(traceback.tb_frame.f_globals.get("__name__")).startswith("oprack."):  # The core has no handlers.
             frames.append(traceback.tb_frame)
     if not frames:
@@ -102,11 +104,18 @@ class _Deferral:
 
     def end(self) -> None:
         try:
-            for number, handler in self.handlers.items():
-                if _signal.getsignal(number) is self:
-                    _signal.signal(number, handler)
+            self._put_back()
+        except BaseException:  # From a handler that is back already.
+            self._put_back()
+            raise
         finally:
+            self.is_over = True
             _deliver(list(self.arrived.items()))
+
+    def _put_back(self) -> None:
+        for number, handler in self.handlers.items():
+            if _signal.getsignal(number) is self:
+                _signal.signal(number, handler)
 
 
 def defer_signals(function: Callable[..., _Result], *arguments: Any) -> _Result:
@@ -119,7 +128,6 @@ def defer_signals(function: Callable[..., _Result], *arguments: Any) -> _Result:
         deferral.begin()
         return function(*arguments)
     finally:
-        deferral.is_over = True
         deferral.end()
 
 
