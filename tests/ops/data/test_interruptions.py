@@ -187,3 +187,19 @@ def test_examples_are_parsed_in_the_order_of_their_keys(outcomes):
     )
     specs = tf.TensorSpec([2], tf.float32), tf.TensorSpec([2], tf.int64)
     assert outcomes(Dataset(handle, specs)) == [([0.5, 0.5], [7, -1])]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("compression", [None, "GZIP"])
+def test_a_forked_child_leaves_its_parents_cache_file_alone(tmp_path, compression, outcomes):
+    dataset = numbers(5).snapshot(tmp_path, compression)
+    iterator = iter(dataset)
+    next(iterator)
+    if not (child := os.fork()):
+        try:
+            list(iterator)
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
+    assert outcomes(iterator) == [1, 2, 3, 4]
+    assert outcomes(dataset) == [0, 1, 2, 3, 4]

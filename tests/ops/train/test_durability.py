@@ -165,3 +165,49 @@ def test_a_checkpoint_that_is_listed_under_another_spelling_is_not_removed_when_
     restored = state(0)
     restored.restore(train.CheckpointManager(state(2), "run", 1).save())
     assert restored.b == 2
+
+
+def test_a_save_that_is_interrupted_just_after_it_is_listed_expires_in_its_turn(tmp_path, monkeypatch):
+    manager, replace = train.CheckpointManager(state(1), tmp_path, 1), os.replace
+
+    def struck(source, target):
+        replace(source, target)
+        if target.endswith("checkpoint"):
+            monkeypatch.undo()
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(os, "replace", struck)
+    with pytest.raises(KeyboardInterrupt):
+        manager.save()
+    manager.save()
+    assert [path.name for path in tmp_path.glob("*.index")] == ["ckpt-2.index"]
+
+
+@pytest.mark.slow
+def test_a_timeout_at_any_look_at_a_file_reaches_the_caller_and_leaves_a_model(tmp_path, monkeypatch):
+    def handler(number, frame):
+        raise TimeoutError
+
+    def struck(*args, look=os.stat, **kwargs):
+        if next(countdown) == 0:
+            signal.raise_signal(signal.SIGUSR1)
+        return look(*args, **kwargs)
+
+    tf.saved_model.save(state(1), tmp_path)
+    usual, model = signal.signal(signal.SIGUSR1, handler), state(2)
+    try:
+        for looks in itertools.count():
+            countdown = itertools.count(looks, -1)
+            with monkeypatch.context() as patch:
+                patch.setattr(os, "stat", struck)
+                try:
+                    tf.saved_model.save(model, tmp_path)
+                except TimeoutError:
+                    pass
+                else:
+                    assert next(countdown) >= 0, "the timeout was swallowed"
+                    break
+            assert tf.saved_model.load(tmp_path).b in (1, 2)
+    finally:
+        signal.signal(signal.SIGUSR1, usual)
+    assert looks > 5

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from oprack import errors, pack
 from oprack.pack import export
+from oprack.pack.process import defer_signals
 
 from .files import durable
 from .files.matching import matching_paths
@@ -69,7 +70,7 @@ def walk(top: AnyPath, topdown: bool = True, onerror: Callable[[Exception], obje
 
     def visit(folder: str, ancestors: frozenset[str]) -> Iterator[Listing]:
         local = local_path(folder)
-        identity = folder if local is None else os.path.realpath(local)
+        identity = folder if local is None else defer_signals(os.path.realpath, local)
         if identity in ancestors:
             return
         try:
@@ -153,7 +154,7 @@ def copy(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:
     if stat(src).is_directory:
         raise errors.InvalidArgumentError(f"{src}: is a directory, and copy takes a file")
     durable.copy(src, dst)
-    if (source := local_path(src)) and (target := local_path(dst)) and os.path.isfile(target):
+    if (source := local_path(src)) and (target := local_path(dst)) and defer_signals(os.path.isfile, target):
         with if_supported():  # Not every mount has permissions.
             os.chmod(target, os.stat(source).st_mode & 0o777)
 

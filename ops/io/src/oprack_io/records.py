@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import os
 import struct
 import weakref
 import zlib
@@ -23,6 +25,7 @@ from .files.status import Reporting
 _HEADER, _LENGTH, _CHECKSUM = struct.Struct("<QI"), struct.Struct("<Q"), struct.Struct("<I")
 _TRUSTED_LENGTH = 1 << 22  # A longer record gets memory only once its bytes are known to be there.
 _MAX_KNOWN_HEADERS = 4096
+_inherited: list[object] = []  # Remote files of the parent process, which freeing would finish.
 
 
 def _checksum(data: bytes) -> int:
@@ -143,6 +146,7 @@ class _Output:
     def __init__(self, path: str, options: TFRecordOptions) -> None:
         self.deflater = options._deflater()
         self.reporting = Reporting(path)
+        self.user = os.getpid()  # The process that last asked for it.
         with self.reporting:
             self.file = filesystem(path).open_write(path, False)
 
@@ -157,6 +161,12 @@ class _Output:
             self.file.flush()
 
     def close(self) -> None:
+        if self.user != os.getpid():  # A forked child that drops it must not write its parent's buffers a second time.
+            if isinstance(self.file, io.BufferedWriter):
+                self.file.raw.close()
+            else:
+                _inherited.append(self.file)
+            return
         with self.reporting, closing(self.file):
             if self.deflater:
                 self.file.write(self.deflater.flush())
@@ -201,4 +211,5 @@ class TFRecordWriter:
     def _opened(self) -> _Output:
         if not self._close.alive:
             raise errors.FailedPreconditionError(f"{self._path}: the writer is closed")
+        self._output.user = os.getpid()
         return self._output

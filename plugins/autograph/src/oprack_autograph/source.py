@@ -15,6 +15,8 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType, FunctionType
 from typing import NamedTuple
 
+from oprack.pack.process import defer_signals
+
 _FRAMING = ("RESUME", "RETURN_VALUE", "COPY_FREE_VARS", "MAKE_CELL")  # Their positions are not the body's.
 
 
@@ -102,7 +104,8 @@ def _is_same(compiled: CodeType, function: FunctionType) -> bool:
     code = function.__code__
     if (compiled.co_name, compiled.co_firstlineno) != (code.co_name, code.co_firstlineno):
         return False
-    if type(function.__globals__.get("__loader__")) is SourceFileLoader and os.path.exists(code.co_filename):
+    is_imported = type(function.__globals__.get("__loader__")) is SourceFileLoader
+    if is_imported and defer_signals(os.path.exists, code.co_filename):
         instructions = [[each.co_code for each in codes_in(whole)] for whole in (compiled, code)]
         return instructions[0] == instructions[1] and _words(compiled) == _words(code)
     # Notebooks compile a statement at a time, and import hooks such as pytest's add code.

@@ -10,14 +10,14 @@ import atexit
 import os
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from weakref import WeakKeyDictionary
 
 from oprack import errors
-from oprack.pack.process import is_from_signal, raise_if_signal
+from oprack.pack.process import defer_signals, is_from_signal, raise_if_signal
 from oprack.pack.runtime import quiet_context
 from oprack_data.runtime.packing import Item
 from oprack_data.runtime.pipeline import Cursor, Failure, Stage, State, check_cancelled, this_thread
@@ -28,7 +28,7 @@ _CHEAP = 150e-6  # A call that takes less is not worth handing to another thread
 _CONVINCED = 16  # The lead of cheap calls over dear ones at which they start to run on the consumer's thread.
 _FORK_PATIENCE, _EXIT_PATIENCE = 0.25, 1.0
 
-_running: WeakKeyDictionary[Ahead, None] = WeakKeyDictionary()  # Each comes before those that feed it.
+_running: dict[weakref.ref[Ahead], None] = {}  # Each comes before those that feed it.
 _paused: list[Ahead] = []  # While the process forks.
 
 
@@ -86,10 +86,13 @@ class Ahead(Stage):
                 "the process forked while this iterator was reading an element; make a new iterator in the child"
             )
         while len(self._threads) < self._count:
-            thread = threading.Thread(target=quiet_context().run, args=[self._serve], name="oprack-data", daemon=True)
-            _running[self] = None
-            thread.start()
-            self._threads.append(thread)
+            defer_signals(self._add_thread)  # An exception inside `Thread.start` spoils the books of `threading`.
+
+    def _add_thread(self) -> None:
+        thread = threading.Thread(target=quiet_context().run, args=[self._serve], name="oprack-data", daemon=True)
+        _running[weakref.ref(self, _running.pop)] = None  # A callback written in Python would swallow a Ctrl-C.
+        thread.start()
+        self._threads.append(thread)
 
     def is_ready(self) -> bool:
         """Say whether `pull` would return at once."""
@@ -229,7 +232,7 @@ class Ahead(Stage):
 
 
 def _all_running() -> list[Ahead]:
-    return [cursor for reference in _running.keyrefs() if (cursor := reference()) is not None]
+    return [cursor for reference in list(_running) if (cursor := reference()) is not None]
 
 
 @atexit.register

@@ -17,7 +17,7 @@ from oprack_data.runtime.pipeline import Cursor, Pipeline
 
 Shape: TypeAlias = tuple[int | None, ...] | None
 
-_alive: weakref.WeakSet[IteratorState] = weakref.WeakSet()
+_alive: set[weakref.ref[IteratorState]] = set()
 
 
 def fits(shape: Sequence[int], declared: Shape) -> bool:
@@ -61,7 +61,7 @@ class IteratorState:
         self._pass = _Pass()
         self._closer = when_dropped(self._pass.replace)
         self._lock = threading.Lock()
-        _alive.add(self)
+        _alive.add(weakref.ref(self, _alive.discard))
 
     @staticmethod
     def of(handle: Array) -> IteratorState:
@@ -143,8 +143,8 @@ def _seeds_of(stages: Sequence[Pipeline]) -> list[list[int]]:
 
 
 def _after_fork() -> None:
-    for state in list(_alive):
-        if state._lock.locked():
+    for reference in list(_alive):
+        if (state := reference()) is not None and state._lock.locked():
             state._lock, state._pipeline = threading.Lock(), None
             state._pass.cursor = None  # A thread that has vanished was inside it.
 

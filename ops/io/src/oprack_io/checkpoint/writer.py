@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from oprack import errors
 from oprack.pack import Array
+from oprack.pack.process import defer_signals
 
 from .. import gfile
 from ..files import durable
@@ -116,7 +117,7 @@ def _is_shard_of(path: str, prefix: str) -> bool:
 
 
 def _same_path(a: str, b: str) -> bool:
-    return os.path.realpath(a.removeprefix("file://")) == os.path.realpath(b.removeprefix("file://"))
+    return len({defer_signals(os.path.realpath, path.removeprefix("file://")) for path in (a, b)}) == 1
 
 
 def _check(key: bytes, array: Array, part: Slice | None) -> None:

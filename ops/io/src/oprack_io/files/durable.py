@@ -8,6 +8,7 @@ import stat
 from collections.abc import Iterable, Iterator
 
 from oprack import errors
+from oprack.pack.process import defer_signals
 
 from .schemes import filesystem, local_path, parent, split_root
 from .status import Reporting, if_supported
@@ -24,14 +25,14 @@ def replace(path: str, chunks: Chunks) -> None:
     mode = None
     with Reporting(path):
         if (local := local_path(path)) is not None:
-            mode = os.stat(local).st_mode if os.path.exists(local) else None
+            mode = os.stat(local).st_mode if defer_signals(os.path.exists, local) else None
             if mode is not None and not stat.S_ISREG(mode):  # Such as /dev/stdout.
                 with open(local, "wb") as device:
                     return device.writelines(chunks)
             if mode is not None and not os.access(local, os.W_OK):  # A rename would not ask.
                 raise errors.PermissionDeniedError(f"{path}: is read-only")
-            if os.path.islink(local):
-                path = os.path.realpath(local)
+            if defer_signals(os.path.islink, local):
+                path = defer_signals(os.path.realpath, local)
     with staged(path, chunks) as temporary:
         if mode is not None:
             with if_supported():  # Not every mount has permissions.

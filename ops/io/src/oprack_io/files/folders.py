@@ -16,6 +16,7 @@ from collections.abc import Iterator, Sequence
 
 from oprack import errors
 from oprack.pack import provide
+from oprack.pack.process import defer_signals
 
 from .. import gfile
 from . import durable
@@ -47,7 +48,7 @@ def replacing(folder: str, main: str, obsolete: Sequence[str] = ()) -> Iterator[
             gone = [name for pattern in obsolete for name in _matching(folder, pattern) if name not in names]
             for name in names:
                 gfile.makedirs(parent(gfile.join(folder, name)))
-            if not (gfile.exists(gfile.join(folder, main)) and _switch(folder, stage, names + gone)):
+            if not (gfile.exists(gfile.join(folder, main)) and defer_signals(_switch, folder, stage, names + gone)):
                 for name in (main, *gone):
                     with contextlib.suppress(errors.NotFoundError):
                         gfile.remove(gfile.join(folder, name))
@@ -91,14 +92,18 @@ def _settle(folder: str, stage: str) -> None:
     if local is not None and local_stage is not None:
         with Reporting(folder):
             for name in {*_files_under(gfile.join(stage, "old")), *_files_under(gfile.join(stage, "new"))}:
-                path = os.path.join(local, name)
-                if os.path.islink(path) and os.path.basename(local_stage) in os.readlink(path).split(os.sep):
-                    if os.path.exists(path):
-                        durable.move(os.path.realpath(path), path)
-                    else:
-                        os.remove(path)
+                defer_signals(_settle_link, os.path.join(local, name), os.path.basename(local_stage))
     with contextlib.suppress(errors.NotFoundError):
         gfile.rmtree(stage)
+
+
+def _settle_link(path: str, stage_name: str) -> None:
+    """Signals must wait, since `os.path` would take a handler's `TimeoutError` to mean that a file is missing."""
+    if os.path.islink(path) and stage_name in os.readlink(path).split(os.sep):
+        if os.path.exists(path):
+            durable.move(os.path.realpath(path), path)
+        else:
+            os.remove(path)
 
 
 def _files_under(top: str) -> list[str]:

@@ -216,10 +216,14 @@ class GFile:
         if not self._output:
             self._must_create = False
             self._end = self._existing_size() if self._append else 0
-            self._output = filesystem(self._path).open_write(self._path, self._append)
+            output = filesystem(self._path).open_write(self._path, self._append)
             # Not `__del__`, which at exit runs too late for a filesystem that needs its threads.
-            self._finalizer = weakref.finalize(self, self._output.close)
-            self._append, self.closed = True, False  # A write after `close` must not wipe the file.
+            self._finalizer = weakref.finalize(self, output.close)
+            self._output, self._append, self.closed = (
+                output,
+                True,
+                False,
+            )  # A write after `close` must not wipe the file.
         return self._output
 
     def _existing_size(self) -> int:

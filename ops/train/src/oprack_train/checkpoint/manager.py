@@ -12,6 +12,7 @@ from typing import Any
 
 from oprack import errors
 from oprack.pack import export
+from oprack.pack.process import defer_signals, raise_if_signal
 from oprack.pack.tracking import Trackable
 from oprack_train.checkpoint.listing import AnyPath, Listing, as_text, gfile, log
 from oprack_train.checkpoint.saving import Checkpoint, CheckpointOptions
@@ -104,7 +105,13 @@ class CheckpointManager(Trackable):
             if prefix in self._times or not gfile().exists(f"{prefix}.index"):
                 _mark(prefix)
             write()
-            self._record(prefix)
+            # If the listing got ahead of `_times`, the next one would forget this checkpoint, which would then stay.
+            for older in defer_signals(self._record, prefix):
+                try:
+                    _remove(older)
+                except errors.OpError as error:  # The new checkpoint is saved all the same.
+                    raise_if_signal(error)
+                    log.warning("could not remove the old checkpoint %s: %s", older, error)
         finally:
             self._sweep()
 
@@ -125,10 +132,11 @@ class CheckpointManager(Trackable):
                         _remove(os.path.join(folder, name))
                     _discard(os.path.join(folder, mark))
         except errors.OpError as error:  # That is no reason to fail a save.
+            raise_if_signal(error)
             log.warning("could not remove old checkpoints from %s: %s", self.directory, error)
 
-    def _record(self, prefix: str) -> None:
-        """List a new checkpoint, and only then remove old ones: at no moment does the listing name a missing one."""
+    def _record(self, prefix: str) -> list[str]:
+        """List a new checkpoint, and return the old ones that the listing no longer names, which may now go."""
         own_path = os.path.realpath(prefix)  # The listing may spell it in another way, and would then expire it.
         times = {older: saved for older, saved in self._times.items() if os.path.realpath(older) != own_path}
         times[prefix] = time.time()
@@ -147,11 +155,7 @@ class CheckpointManager(Trackable):
             _mark(older)
         Listing(prefix, list(times), list(times.values()), preserved).write(self.directory)
         self._latest, self._times, self._last_preserved = prefix, times, preserved
-        for older in expired:
-            try:
-                _remove(older)
-            except errors.OpError as error:  # The new checkpoint is saved all the same.
-                log.warning("could not remove the old checkpoint %s: %s", older, error)
+        return expired
 
 
 def _mark(prefix: str) -> None:

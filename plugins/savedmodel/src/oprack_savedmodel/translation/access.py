@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from oprack import Tensor
 from oprack.pack import restrict_file_access
+from oprack.pack.process import defer_signals
 from oprack_graph.api import replay
 from oprack_graph.ir import GraphFunction
 from oprack_savedmodel.formats.files import MODEL_FILES, as_path
@@ -21,7 +22,7 @@ class FileAccess:
     def __init__(self, read: Paths = (), write: Paths = (), folder: str | None = None) -> None:
         self._writable = _resolve_all(write)
         self._readable = _resolve_all(read) + _resolve_all(folder or ()) + self._writable
-        self._readable += _resolve_all(_blobs_of(folder) if folder else ())
+        self._readable += _resolve_all(defer_signals(_blobs_of, folder) if folder else ())
 
     def allows(self, path: str, write: bool) -> bool:
         if "\0" in path or (_is_remote(path) and ".." in path.split("/")):
@@ -68,7 +69,7 @@ def _resolve(path: str) -> str:
     """Follow links and `..`, and end in a separator, so that `/models/a` does not cover `/models/ab`."""
     if _is_remote(path):
         return path.rstrip("/") + "/"
-    return os.path.join(os.path.realpath(path.removeprefix("file://")), "")
+    return os.path.join(defer_signals(os.path.realpath, path.removeprefix("file://")), "")
 
 
 def _resolve_all(paths: Paths) -> tuple[str, ...]:
