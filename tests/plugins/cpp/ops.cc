@@ -171,6 +171,35 @@ KERNEL(Forgetful) { (void)c; }
 
 REGISTER_OP("Test>OldAssign").Input("ref: Ref(float)");
 
+// ---- Constants in shape functions ----
+
+// Like many, it takes for granted that `k` is a constant.
+REGISTER_OP("Test>Head").Input("x: float").Input("k: int32").Output("y: float").SetShapeFn([](InferenceContext* c) {
+  c->set_output(0, c->Vector(c->input_tensor(1)->scalar<int32>()()));
+  return absl::OkStatus();
+});
+KERNEL(Head) { c->set_output(0, c->input(0).Slice(0, c->input(1).scalar<int32>()())); }
+
+REGISTER_OP("Test>Fold")
+    .Input("x: float")
+    .Input("shape: int32")
+    .Output("name: float")
+    .SetShapeFn([](InferenceContext* c) {
+      ShapeHandle shape = c->UnknownShapeOfRank(2);
+      if (c->input_tensor(1)) TF_RETURN_IF_ERROR(c->MakeShapeFromShapeTensor(1, &shape));
+      c->set_output(0, shape);
+      return absl::OkStatus();
+    });
+
+KERNEL(Fold) {
+  TensorShape shape;
+  Tensor* out = nullptr;
+  OP_REQUIRES_OK(c, tensor::MakeShape(c->input(1), &shape));
+  CHECK(!c->forward_input(0, 0, DT_FLOAT, shape, c->output_memory_type(0), c->output_alloc_attr(0)));
+  OP_REQUIRES_OK(c, c->allocate_output(0, {0}, &out));
+  OP_REQUIRES(c, out->CopyFrom(c->input(0), shape), errors::InvalidArgument("x does not have that size"));
+}
+
 // ---- State ----
 
 REGISTER_OP("Test>Previous").Input("x: float").Output("y: float").SetIsStateful();
@@ -207,6 +236,10 @@ struct TestTally : ResourceBase {
 };
 REGISTER_RESOURCE_HANDLE_OP(TestTally);
 REGISTER_RESOURCE_HANDLE_KERNEL(TestTally);
+
+struct TestOther : TestTally {};
+REGISTER_RESOURCE_HANDLE_OP(TestOther);
+REGISTER_RESOURCE_HANDLE_KERNEL(TestOther);
 
 REGISTER_OP("Test>Count").Input("tally: resource").Output("count: int32");
 

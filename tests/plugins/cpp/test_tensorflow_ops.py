@@ -140,6 +140,53 @@ def test_one_kernel_object_serves_every_shape_and_may_keep_an_input(ops):
     assert ops.test_previous(rubbish[0][0]).numpy().tolist() == [1, 2]
 
 
+def test_each_node_of_a_stateful_op_has_its_own_kernel_object(ops):
+    def delayed(x):
+        return ops.test_previous(x), ops.test_previous(-x)
+
+    for _ in range(2):
+        f = oprack.function(delayed, input_signature=[oprack.TensorSpec([None])])
+        results = [[y.numpy().tolist() for y in f(oprack.constant(x))] for x in ([1.0], [2.0, 3.0], [4.0], [5.0])]
+        assert results == [[[], []], [[1], [-1]], [[2, 3], [-2, -3]], [[4], [-4]]]
+
+
+def test_a_shape_function_may_count_on_a_constant(ops):
+    assert ops.test_head([4.0, 5.0, 6.0], 2).numpy().tolist() == [4, 5]
+    for shape in [3], [None], None:
+        f = oprack.function(lambda x: ops.test_head(x, 2) + 1).get_concrete_function(oprack.TensorSpec(shape))
+        assert f.structured_outputs.shape == [2]
+        for size in [3] if shape == [3] else [3, 4, 5, 6]:
+            assert f(oprack.range(float(size))).numpy().tolist() == [1, 2]
+
+
+def test_an_empty_output_may_be_replaced_by_a_view(ops, tmp_path):
+    x = oprack.range(6.0)
+    assert ops.test_fold(x, [2, 3]).numpy().tolist() == [[0, 1, 2], [3, 4, 5]]
+    model = oprack.Module()
+    model.f = oprack.function(
+        lambda x, shape: (ops.test_fold(x, [3, 2]) + 1, ops.test_fold(x, shape) + 1),
+        input_signature=[oprack.TensorSpec([6]), oprack.TensorSpec([None], "int32")],
+    )
+    assert [y.shape.as_list() for y in model.f.get_concrete_function().structured_outputs] == [[3, 2], [None, None]]
+    oprack.saved_model.save(model, str(tmp_path))
+    for f in model.f, oprack.saved_model.load(str(tmp_path)).f:
+        for shape in [1, 6], [2, 3]:
+            fixed, free = f(x, oprack.constant(shape))
+            assert np.array_equal(fixed, [[1, 2], [3, 4], [5, 6]]) and np.array_equal(free, np.reshape(x + 1, shape))
+
+
+def test_a_gradient_is_traced_for_changing_sizes(ops):
+    @oprack.function(input_signature=[oprack.TensorSpec([None])])
+    def slope(x):
+        with oprack.GradientTape() as tape:
+            tape.watch(x)
+            y = ops.test_scale(x, 3.0) * x
+        return tape.gradient(y, x)
+
+    for size in 2, 5, 0, 3:
+        assert np.array_equal(slope(oprack.range(float(size))), 6 * np.arange(size))
+
+
 def test_the_random_stream_is_tensorflows(ops):
     drawn = np.concatenate([ops.test_draw(5, 2**40), ops.test_draw(5, 2**40)])
     stream = oprack.raw_ops.RandomUniform(shape=[14], dtype="float32", seed=5, seed2=2**40).numpy()
@@ -147,9 +194,13 @@ def test_the_random_stream_is_tensorflows(ops):
 
 
 def test_resources(ops):
-    named, own = ops.test_tally_handle_op(shared_name="shared"), ops.test_tally_handle_op()
-    handles = named, own, ops.test_tally_handle_op(shared_name="shared"), ops.test_tally_handle_op(), own
-    assert [int(ops.test_count(handle)) for handle in handles] == [1, 1, 2, 1, 2]
+    anonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+    handles = [ops.test_tally_handle_op(shared_name=name) for name in ("shared", anonymous, "shared", anonymous)]
+    assert [int(ops.test_count(handle)) for handle in [*handles, handles[1]]] == [1, 1, 2, 1, 2]
+    count = oprack.function(lambda: ops.test_count(ops.test_tally_handle_op()))
+    assert [int(count()) for _ in range(3)] == [1, 2, 3]
+    with pytest.raises(errors.InvalidArgumentError, match="another kind of resource"):
+        ops.test_count(ops.test_other_handle_op(shared_name="shared"))
     with pytest.raises(errors.InvalidArgumentError, match="not a Python resource"):
         ops.test_count(oprack.Variable(1).handle)
 

@@ -61,6 +61,8 @@ def test_state_attrs_and_tasks(table):
     assert table(x=[1, 0, 0, 1, 1], first=7).numpy().tolist() == [20, 7, 7, 20, 20]
     with pytest.raises(errors.NotFoundError, match="declined: not today"):
         table(x=[0], mode="decline")
+    with pytest.raises(errors.InvalidArgumentError, match="first is out of range: 4294967303"):
+        table(x=[0], first=2**32 + 7)
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,8 @@ def define_op(definition: NativeKernel, siblings: Sequence[NativeKernel], librar
     op.stateful |= any(argument.type is resource for argument in (*op.signature.inputs, *op.signature.outputs))
     if any(output.type is resource for output in op.signature.outputs):
         op.declare(Trait.MAKES_HANDLES)
+    if row.flags & _SHAPES_FOR_GRAPHS:
+        op.declare(Trait.SEES_CONSTANTS)
     if row.shape:
         op.check(lambda call: _check(definition, call))
 

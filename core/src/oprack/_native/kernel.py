@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from oprack._native.host import failure, ffi, lib, text
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 
 _DECLINED = -1
 _MAY_ALIAS, _DEFINITION = 1, 4
+
+_site_numbers: dict[Hashable, int] = {}  # Not addresses, which a later graph could get again.
+_serials = count(1)
 
 
 class NativeKernel(Kernel):
@@ -85,7 +89,8 @@ class NativePlan:
         input_shapes = input_shapes or [spec.shape for spec in plan.input_specs]
         tensors = list(map(structs.tensor, plan.input_dtypes, input_shapes, plan.values))
         tensors += map(structs.tensor, plan.output_dtypes, output_shapes)
-        attrs = structs.attrs(plan.op.signature, plan.attrs, plan.derived)
+        site = {} if plan.site is None else {"_site": _site_numbers.setdefault(plan.site, next(_serials))}
+        attrs = structs.attrs(plan.op.signature, plan.attrs, plan.derived | site)
         fields = kernel._row, len(plan.input_specs), len(output_shapes), structs.new("oprack_tensor[]", tensors)
         # A destructor written in Python would swallow a Ctrl-C. This one holds all that `destroy` may read.
         release = partial(lib.host_release)

@@ -13,6 +13,7 @@ class Trait(Enum):
     IDENTITY = auto()  # Its outputs are its inputs.
     BLOCKS_GRADIENT = auto()  # It is an identity, but not for gradients.
     SHAPE_ONLY = auto()  # Its outputs follow from the types and shapes of its inputs, unless those are variants.
+    SEES_CONSTANTS = auto()  # While tracing, its check gets small constants, and the attr `_is_traced`.
     RUNS_PYTHON = auto()  # It runs a user's code, which may touch any variable, and cannot be saved.
     RUNS_FUNCTIONS = auto()  # It runs functions that its inputs hold, as an iterator does, which may do the same.
     CALL = auto()  # It passes its inputs to the function `f`.

@@ -67,6 +67,12 @@ T* given(T* pointer, const char* what) {
   return pointer ? pointer : throw Error(OPRACK_INTERNAL, std::string("the kernel asked for ") + what + " in vain");
 }
 
+template <typename T>
+T narrowed(int64_t value, const char* attr) {
+  if (static_cast<int64_t>(static_cast<T>(value)) == value && (value >= 0 || std::is_signed_v<T>)) return T(value);
+  throw Error(OPRACK_INVALID_ARGUMENT, std::string("the attr ") + attr + " is out of range: " + std::to_string(value));
+}
+
 // Types that C++ does not have, such as float16, can be viewed as any class of their size.
 template <typename T>
 constexpr bool holds(oprack_type type) {
@@ -115,8 +121,9 @@ oprack_resource_type describe_resource() {
   return type;
 }
 
+// Were it visible, the loader would give a rebuilt library, or one with a class of the same name, another's type.
 template <typename T>
-const oprack_resource_type* resource_type() {
+__attribute__((visibility("hidden"))) const oprack_resource_type* resource_type() {
   static const oprack_resource_type type = describe_resource<T>();
   return &type;
 }
@@ -166,7 +173,7 @@ class Call {
   T attr(const char* name) const {
     if (const oprack_attr* found = oprack_find_attr(call_, name); found && !found->is_list) {
       if constexpr (std::is_integral_v<T>) {
-        if (found->ints) return static_cast<T>(found->ints[0]);
+        if (found->ints) return detail::narrowed<T>(found->ints[0], name);
       } else if constexpr (std::is_floating_point_v<T>) {
         if (found->floats) return static_cast<T>(found->floats[0]);
       } else {

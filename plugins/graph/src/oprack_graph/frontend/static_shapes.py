@@ -75,6 +75,9 @@ def infer(call: Call, inputs: Sequence[Tensor], outputs: Sequence[TracedTensor],
 
 def proof_of(call: Call, inputs: Sequence[Tensor], proofs: Proofs) -> Proof:
     shapes = [sizes_of(tensor) for tensor in inputs]
+    if has(call, Trait.SEES_CONSTANTS):
+        shapes = [shape and tuple([free((0, math.inf)) if n is None else n for n in shape]) for shape in shapes]
+        return prove(Call(call.op, {**call.attrs, "_is_traced": True}), shapes, list(map(_small_constant, inputs)))
     if all(is_known(shape_of(tensor)) for tensor in inputs) and (plan := call.specialise(inputs)) is not None:
         return Proof(plan.output_shapes, plan)
     values = [_static_value(tensor) if at in call.static_inputs else None for at, tensor in enumerate(inputs)]
@@ -117,6 +120,13 @@ def infer_flow(call: Call, inputs: Sequence[Tensor], outputs: Sequence[TracedTen
 def _may_be_negative(size: Any) -> bool:
     """A size that is computed from data gets a symbol of its own, of which more is known."""
     return type(size) is Size and bounds_of(size.polynomial)[0] < 0
+
+
+def _small_constant(tensor: Tensor) -> Array | None:
+    shape = shape_of(tensor)
+    if shape is None or not is_known(shape) or math.prod(shape) > MAX_CONTENT or tensor.dtype is oprack.resource:
+        return None
+    return tensor.known_value() if isinstance(tensor, SymbolicTensor) else array_of(tensor)
 
 
 def _static_value(tensor: Tensor) -> Array | None:

@@ -109,8 +109,8 @@ class KernelDef {
   static KernelDef& of(oprack_call* call) { return *static_cast<KernelDef*>(const_cast<void*>(oprack_context(call))); }
   static Instance& instance(oprack_call* call) { return *static_cast<Instance*>(oprack_state(call)); }
 
-  // The host prepares once for each shape, but one object serves all calls with the same attrs. That of a stateful
-  // op is kept for ever.
+  // The host prepares once for each shape, but one object serves all calls with the same attrs. Those of a stateful op
+  // include `_site`, so each node has its own, which is kept for ever.
   Status prepare(oprack_call* call) {
     string key = key_of_attrs(call);
     std::lock_guard<std::mutex> guard(lock_);

@@ -42,6 +42,7 @@ class OpKernel;
 class ResourceMgr;
 
 // All memory is the host's, so these change nothing.
+enum MemoryType { DEVICE_MEMORY, HOST_MEMORY };
 struct AllocatorAttributes {
   void set_on_host(bool) {}
   void set_gpu_compatible(bool) {}
@@ -180,6 +181,7 @@ class OpKernelContext : public oprack::tf::KernelScope {
   OpKernelContext(oprack_call* call, const oprack::tf::OpDef* op, OpKernel* kernel)
       : KernelScope(call, op), kernel_(kernel), outputs_(num_outputs()) {
     for (int i = 0; i < num_inputs(); i++) inputs_.push_back(Receive(i));
+    for (int i = 0; i < num_outputs(); i++) is_planned_.push_back(host_output(i).rank >= 0);
   }
 
   // A kernel may have kept a tensor, which must then outlive the host's memory.
@@ -213,6 +215,7 @@ class OpKernelContext : public oprack::tf::KernelScope {
   }
   DataType input_dtype(int index) const { return input_type(index); }
   bool has_input(int index) const { return FastBoundsCheck(index, num_inputs()); }
+  MemoryType input_memory_type(int) const { return DEVICE_MEMORY; }
   bool input_is_ref(int) const { return false; }
   bool ValidateInputsAreSameShape(OpKernel*) {
     for (const Tensor& other : inputs_) {
@@ -228,12 +231,17 @@ class OpKernelContext : public oprack::tf::KernelScope {
 
   DataType expected_output_dtype(int index) const { return output_type(index); }
   bool output_required(int) const { return true; }
+  MemoryType output_memory_type(int) const { return DEVICE_MEMORY; }
+  AllocatorAttributes output_alloc_attr(int) const { return {}; }
   Tensor* mutable_output(int index) { return host_output(index), outputs_[index] ? &*outputs_[index] : nullptr; }
 
   Status allocate_output(int index, const TensorShape& shape, Tensor** out, AllocatorAttributes = {}) {
     if (mutable_output(index)) return errors::Internal("the kernel gave output ", index, " twice");
-    TF_RETURN_IF_ERROR(GiveShape(index, shape));
-    std::optional<Tensor> tensor = Borrow(host_output(index));
+    std::optional<Tensor> tensor;
+    if (shape.num_elements()) {  // An empty tensor is often only there to be assigned to, with another shape.
+      TF_RETURN_IF_ERROR(GiveShape(index, shape));
+      tensor = Borrow(host_output(index));
+    }
     if (!tensor) TF_RETURN_IF_ERROR(allocate_temp(output_type(index), shape, &tensor.emplace()));
     return *out = &*(outputs_[index] = std::move(tensor)), OkStatus();
   }
@@ -255,6 +263,9 @@ class OpKernelContext : public oprack::tf::KernelScope {
   }
 
   // Tensors never change, so no input is ever forwarded.
+  std::unique_ptr<Tensor> forward_input(int, int, DataType, const TensorShape&, MemoryType, AllocatorAttributes) {
+    return nullptr;
+  }
   bool forward_input_to_output_with_shape(int, int, const TensorShape&, Tensor**) { return false; }
   Status forward_input_or_allocate_output(absl::Span<const int>, int index, const TensorShape& shape, Tensor** out,
                                           int* forwarded = nullptr) {
@@ -305,6 +316,10 @@ class OpKernelContext : public oprack::tf::KernelScope {
       return oprack_allocate_output(call_, index, shape.dims(), shape.data()) ? OkStatus() : errors::Aborted();
     }
     if (oprack::tf::shape_of(to) == shape) return OkStatus();
+    if (!is_planned_[index]) {
+      return errors::Unimplemented("the kernel allocates output ", index, " as ", oprack::tf::shape_of(to),
+                                   " and then makes it ", shape, "; allocate an empty one, or use set_output alone");
+    }
     return errors::Internal("the kernel gives output ", index, " the shape ", shape, ", but the graph was planned for ",
                             oprack::tf::shape_of(to), ", as the op's shape function said; correct that function");
   }
@@ -335,6 +350,7 @@ class OpKernelContext : public oprack::tf::KernelScope {
   std::vector<std::shared_ptr<oprack::tf::Buffer>> borrowed_;
   std::vector<Tensor> inputs_;
   std::vector<std::optional<Tensor>> outputs_;
+  std::vector<bool> is_planned_;  // Whether the host came with a shape for the output.
 };
 
 inline Tensor* OpOutputList::operator[](int i) { return context_->mutable_output(start_ + i); }

@@ -1,6 +1,8 @@
 // Objects that kernels share through handles. They belong to one library, and cannot be saved.
 #pragma once
 
+#include <typeindex>
+
 #include "oprack/tf/op_kernel.h"
 
 namespace tensorflow {
@@ -36,22 +38,23 @@ class ResourceBase : public core::RefCounted {
   virtual int64 MemoryUsed() const { return 0; }
 };
 
-// Objects by container and name. It takes over the reference that it is given, and a look-up gives a new one.
+// Objects by container, name and type. It takes over the reference that it is given, and a look-up gives a new one.
 class ResourceMgr {
  public:
   const string& default_container() const { return default_container_; }
 
-  Status Create(const string& container, const string& name, ResourceBase* resource) {
+  template <typename T>
+  Status Create(const string& container, const string& name, T* resource) {
     core::RefCountPtr<ResourceBase> owned(resource);
     std::lock_guard<std::recursive_mutex> guard(lock_);
-    if (objects_.try_emplace({container, name}, std::move(owned)).second) return OkStatus();
+    if (objects_.try_emplace({container, name, typeid(T)}, std::move(owned)).second) return OkStatus();
     return errors::AlreadyExists("the resource ", container, "/", name, " exists already");
   }
 
   template <typename T, bool = false>
   Status Lookup(const string& container, const string& name, T** resource) {
     std::lock_guard<std::recursive_mutex> guard(lock_);
-    auto found = objects_.find({container, name});
+    auto found = objects_.find({container, name, typeid(T)});
     if (found == objects_.end()) return errors::NotFound("there is no resource ", container, "/", name);
     return Share(found->second.get(), resource);
   }
@@ -59,18 +62,19 @@ class ResourceMgr {
   template <typename T, bool = false, typename Creator>
   Status LookupOrCreate(const string& container, const string& name, T** resource, Creator creator) {
     std::lock_guard<std::recursive_mutex> guard(lock_);
-    if (!objects_.count({container, name})) {
+    if (!objects_.count({container, name, typeid(T)})) {
       TF_RETURN_IF_ERROR(creator(resource));
       TF_RETURN_IF_ERROR(Create(container, name, CHECK_NOTNULL(*resource)));
     }
     return Lookup(container, name, resource);
   }
 
-  template <typename T = ResourceBase>
-  Status Delete(const string& container, const string& name) {
+  template <typename T>
+  Status Delete(const string& container, const string& name) { return Delete({container, name, typeid(T)}); }
+  Status Delete(const ResourceHandle& handle) {
     std::lock_guard<std::recursive_mutex> guard(lock_);
-    return objects_.erase({container, name}) ? OkStatus()
-                                             : errors::NotFound("there is no resource ", container, "/", name);
+    if (objects_.erase({handle.container(), handle.name(), handle.type()})) return OkStatus();
+    return errors::NotFound("there is no resource ", handle.DebugString());
   }
 
   template <typename T>
@@ -90,14 +94,22 @@ class ResourceMgr {
 
  private:
   std::recursive_mutex lock_;
-  std::map<std::pair<string, string>, core::RefCountPtr<ResourceBase>> objects_;
+  std::map<std::tuple<string, string, std::type_index>, core::RefCountPtr<ResourceBase>> objects_;
   std::atomic<int64> serial_{0};
   string default_container_ = "localhost";
 };
 
 template <typename T>
 ResourceHandle MakeResourceHandle(oprack::tf::KernelScope* context, const string& container, const string& name) {
-  return {container.empty() ? context->resource_manager()->default_container() : container, name};
+  ResourceMgr* manager = context->resource_manager();
+  return {container.empty() ? manager->default_container() : container,
+          name == ResourceHandle::ANONYMOUS_NAME ? manager->UniqueName() : name, typeid(T)};
+}
+
+template <typename T>
+Status ValidateResourceType(const ResourceHandle& handle) {
+  if (handle.type() == typeid(T)) return OkStatus();
+  return errors::InvalidArgument("the handle ", handle.DebugString(), " is that of another kind of resource");
 }
 
 inline const ResourceHandle& HandleFromInput(OpKernelContext* context, int index) {
@@ -106,12 +118,14 @@ inline const ResourceHandle& HandleFromInput(OpKernelContext* context, int index
 
 template <typename T>
 Status CreateResource(OpKernelContext* context, const ResourceHandle& handle, T* resource) {
+  TF_RETURN_IF_ERROR(ValidateResourceType<T>(handle));
   return context->resource_manager()->Create(handle.container(), handle.name(), resource);
 }
 
 template <typename T, bool = false>
 Status LookupResource(OpKernelContext* context, const ResourceHandle& handle, T** resource) {
   if (handle.IsRefCounting()) return ResourceMgr::Share(handle.resource().get(), resource);
+  TF_RETURN_IF_ERROR(ValidateResourceType<T>(handle));
   return context->resource_manager()->Lookup(handle.container(), handle.name(), resource);
 }
 
@@ -125,6 +139,7 @@ Status LookupResource(OpKernelContext* context, const ResourceHandle& handle, co
 template <typename T, typename Creator>
 Status LookupOrCreateResource(OpKernelContext* context, const ResourceHandle& handle, T** resource, Creator creator) {
   if (handle.IsRefCounting()) return LookupResource(context, handle, resource);
+  TF_RETURN_IF_ERROR(ValidateResourceType<T>(handle));
   return context->resource_manager()->LookupOrCreate(handle.container(), handle.name(), resource, creator);
 }
 
@@ -139,11 +154,11 @@ Status LookupOrCreateResource(OpKernelContext* context, const ResourceHandle& ha
 // An object that its handles own goes with the last of them.
 template <typename T = ResourceBase>
 Status DeleteResource(OpKernelContext* context, const ResourceHandle& handle) {
-  return handle.IsRefCounting() ? OkStatus() : context->resource_manager()->Delete(handle.container(), handle.name());
+  return handle.IsRefCounting() ? OkStatus() : context->resource_manager()->Delete(handle);
 }
 
-// A kernel whose output is the handle that its attrs `container` and `shared_name` name. Without a name, each call
-// gives a new handle: calls with equal attrs share this object, and must not therefore share a resource.
+// A kernel whose output is the handle that its attrs `container` and `shared_name` name. The empty name is one like any
+// other, so a graph finds its resource again on the next call.
 template <typename T>
 class ResourceHandleOp : public OpKernel {
  public:
@@ -152,8 +167,7 @@ class ResourceHandleOp : public OpKernel {
     OP_REQUIRES_OK(context, context->GetAttr("shared_name", &name_));
   }
   void Compute(OpKernelContext* context) override {
-    string name = name_.empty() ? context->resource_manager()->UniqueName() : name_;
-    context->set_output(0, Tensor(MakeResourceHandle<T>(context, container_, name)));
+    context->set_output(0, Tensor(MakeResourceHandle<T>(context, container_, name_)));
   }
 
  private:

@@ -55,10 +55,11 @@ class InferenceContext : public oprack::tf::Node {
     for (shapes->clear(); start < stop; start++) shapes->push_back(input(start));
     return OkStatus();
   }
-  // Null unless the input is a constant of a graph.
+  // Null unless the input is a constant of the graph that is being traced. Many functions count on a constant, so at
+  // times when TensorFlow would not have run them, they are stopped rather than given null.
   const Tensor* input_tensor(int index) {
-    const oprack_tensor& tensor = host_input(index);
-    return tensor.data ? &constants_.emplace_back(oprack::tf::copy_of(tensor)) : nullptr;
+    const Tensor* tensor = constant(index);
+    return tensor || HasAttr("_is_traced") ? tensor : throw NoConstant();
   }
   ShapeHandle output(int index) const { return outputs_.at(index); }
   void set_output(int index, ShapeHandle shape) { host_output(index), outputs_[index] = std::move(shape); }
@@ -128,7 +129,7 @@ class InferenceContext : public oprack::tf::Node {
     ShapeHandle vector;
     PartialTensorShape shape;
     TF_RETURN_IF_ERROR(WithRank(input(index), 1, &vector));
-    const Tensor* sizes = input_tensor(index);
+    const Tensor* sizes = constant(index);
     if (!sizes) return give(UnknownShapeOfRank(Value(Dim(vector, 0))), out);
     TF_RETURN_IF_ERROR(tensor::MakeShape(*sizes, &shape));
     return MakeShapeFromPartialTensorShape(shape, out);
@@ -138,7 +139,7 @@ class InferenceContext : public oprack::tf::Node {
   }
   Status MakeDimForScalarInput(int index, DimensionHandle* out) {
     int64 size = 0;
-    const Tensor* tensor = input_tensor(index);
+    const Tensor* tensor = constant(index);
     if (!tensor) return give(UnknownDim(), out);
     TF_RETURN_IF_ERROR(GetScalarFromTensor(tensor, &size));
     return size < 0 ? errors::InvalidArgument("input ", index, " is a size, but is ", size) : give(MakeDim(size), out);
@@ -235,7 +236,11 @@ class InferenceContext : public oprack::tf::Node {
                                        *attr.minimum);
       }
     }
-    if (op_->shape_fn) TF_RETURN_IF_ERROR(op_->shape_fn(this));
+    try {
+      if (op_->shape_fn) TF_RETURN_IF_ERROR(op_->shape_fn(this));
+    } catch (const NoConstant&) {
+      return OkStatus();
+    }
     for (int index = 0; index < num_outputs(); index++) {
       if (!RankKnown(outputs_[index])) continue;
       std::vector<int64> sizes;
@@ -246,6 +251,13 @@ class InferenceContext : public oprack::tf::Node {
   }
 
  private:
+  struct NoConstant {};
+
+  const Tensor* constant(int index) {
+    const oprack_tensor& tensor = host_input(index);
+    return tensor.data ? &constants_.emplace_back(oprack::tf::copy_of(tensor)) : nullptr;
+  }
+
   template <typename T>
   static Status give(const T& value, T* out) { return *out = value, OkStatus(); }
 

@@ -6,6 +6,7 @@
 #endif
 
 #include <complex>
+#include <typeinfo>
 
 #include "oprack.h"
 #include "oprack/tf/platform.h"
@@ -60,8 +61,12 @@ class ResourceBase;
 // An element of a resource tensor. It names an object in the library's `ResourceMgr`, or owns one.
 class ResourceHandle {
  public:
+  // The name that asks for a new resource.
+  static constexpr const char* ANONYMOUS_NAME = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
   ResourceHandle() = default;
-  ResourceHandle(string container, string name) : container_(std::move(container)), name_(std::move(name)) {}
+  ResourceHandle(string container, string name, const std::type_info& type)
+      : container_(std::move(container)), name_(std::move(name)), type_(&type) {}
   template <typename T, typename... Unused>
   static ResourceHandle MakeRefCountingHandle(T* resource, const string& /*device*/, const Unused&...) {
     ResourceHandle handle;
@@ -70,12 +75,14 @@ class ResourceHandle {
   }
   const string& container() const { return container_; }
   const string& name() const { return name_; }
+  const std::type_info& type() const { return *type_; }
   bool IsRefCounting() const { return resource_ != nullptr; }
   const std::shared_ptr<ResourceBase>& resource() const { return resource_; }
   string DebugString() const { return container_ + "/" + name_; }
 
  private:
   string container_, name_;
+  const std::type_info* type_ = &typeid(void);
   std::shared_ptr<ResourceBase> resource_;
 };
 
