@@ -1,6 +1,8 @@
 """Builds and installs things away from the environment that runs the tests."""
 
 import os
+import shlex
+import shutil
 import site
 import sys
 import sysconfig
@@ -23,6 +25,15 @@ def compile_c(source, library, *flags, include=INCLUDE, compiler=None):
         compiler or os.environ.get("CC", "cc"), *strict, "-shared", "-fPIC", f"-I{include}", code, "-o", library, *flags
     )
     return library
+
+
+def unoptimised_cpp(folder):
+    """Return an environment in which C++ is compiled with -O0, whatever a build asks for, since that is far quicker."""
+    name, *options = shlex.split(os.environ.get("CXX", "c++"))
+    (compiler := folder / "unoptimised" / "c++").parent.mkdir()
+    compiler.write_text(f'#!/bin/sh\nexec {shlex.join([shutil.which(name) or name, *options])} "$@" -O0 -g0\n')
+    compiler.chmod(0o755)
+    return {"CXX": str(compiler), "PATH": f"{compiler.parent}{os.pathsep}{os.environ['PATH']}"}
 
 
 def make_wheel(folder, name, files):

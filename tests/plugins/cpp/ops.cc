@@ -171,6 +171,9 @@ KERNEL(Forgetful) { (void)c; }
 
 REGISTER_OP("Test>OldAssign").Input("ref: Ref(float)");
 
+// A library with a mistake does not load. This one makes it on request, which saves a second build.
+REGISTER_OP("Test>Mistyped").Input(std::getenv("TEST_MISTYPED") ? "x: flaot" : "x: float");
+
 // ---- Constants in shape functions ----
 
 // Like many, it takes for granted that `k` is a constant.

@@ -1,6 +1,7 @@
 """C++ ops in TensorFlow's style build with the flags of `oprack.sysconfig`, and work like any other."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -15,16 +16,13 @@ from oprack_kit.testing import check_op, sample, uniform
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("tensorflow_ops")]
 
 
-def build(library, *sources):
-    flags = *oprack.sysconfig.get_compile_flags(), *oprack.sysconfig.get_link_flags(), "-ltensorflow_framework"
-    strict = "-Wall", "-Wextra", "-Werror"
-    run(os.environ.get("CXX", "c++"), "-shared", "-fPIC", *strict, *sources, "-o", library, *flags, timeout=600)
-    return library
-
-
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("cpp") / "ops.so", Path(__file__).with_name("ops.cc"))
+    source, library = Path(__file__).with_name("ops.cc"), tmp_path_factory.mktemp("cpp") / "ops.so"
+    flags = *oprack.sysconfig.get_compile_flags(), *oprack.sysconfig.get_link_flags(), "-ltensorflow_framework"
+    strict = "-Wall", "-Wextra", "-Werror"
+    run(os.environ.get("CXX", "c++"), "-shared", "-fPIC", *strict, source, "-o", library, *flags, timeout=600)
+    return library
 
 
 @pytest.fixture(scope="module")
@@ -212,8 +210,7 @@ def test_a_saved_model_may_use_it(ops, tmp_path):
     assert oprack.saved_model.load(str(tmp_path)).f(oprack.constant([1.0, 2.0])).numpy().tolist() == [5, 10]
 
 
-def test_a_mistake_in_a_definition_names_the_op(tmp_path):
-    source = tmp_path / "wrong.cc"
-    source.write_text('#include "tensorflow/core/framework/op.h"\nREGISTER_OP("Wrong").Input("x: flaot");')
-    with pytest.raises(errors.InvalidArgumentError, match=r'REGISTER_OP\("Wrong"\): the type of x, flaot'):
-        oprack.load_op_library(build(tmp_path / "wrong.so", source))
+def test_a_mistake_in_a_definition_names_the_op(library, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEST_MISTYPED", "1")
+    with pytest.raises(errors.InvalidArgumentError, match=r'REGISTER_OP\("Test>Mistyped"\): the type of x, flaot'):
+        oprack.load_op_library(shutil.copy(library, tmp_path))

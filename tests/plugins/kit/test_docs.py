@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from fresh import ROOT, run
-from installs import make_environment
+from installs import make_environment, unoptimised_cpp
 
 PAGES = [f"{name}.md" for name in ("packs", "write-a-kernel", "testing", "abi", "runtime", "tensors", "ragged")]
 PAGES += [f"{name}.md" for name in ("compat", "compiler", "profiler", "training")]
@@ -17,7 +17,7 @@ def blocks(page, language):
 
 
 def run_shell(page, folder, python):
-    path = os.path.dirname(python) + os.pathsep + os.environ["PATH"]
+    path = os.path.dirname(python) + os.pathsep + unoptimised_cpp(folder)["PATH"]
     return run("bash", "-euc", "".join(blocks(page, "sh")), cwd=folder, PATH=path)
 
 

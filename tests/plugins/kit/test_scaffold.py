@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from fresh import ROOT, run
-from installs import make_environment
+from installs import make_environment, unoptimised_cpp
 
 from oprack import errors
 from oprack.pack import provided
@@ -65,8 +65,8 @@ def user(tmp_path):
     return lambda *arguments, **options: run(python, *arguments, cwd=tmp_path, **options)
 
 
-def install(user, *arguments):
-    user("-m", "pip", "install", "--no-index", "--no-build-isolation", *arguments)
+def install(user, *arguments, **environment):
+    user("-m", "pip", "install", "--no-index", "--no-build-isolation", *arguments, **environment)
 
 
 @pytest.mark.slow
@@ -143,5 +143,5 @@ def test_examples(user, tmp_path, name):
     if name.startswith("rust") and not shutil.which("rustc"):
         pytest.skip("there is no rustc")
     shutil.copytree(ROOT / "examples/packs" / name, tmp_path / name)
-    install(user, f"./{name}")
+    install(user, f"./{name}", **unoptimised_cpp(tmp_path))
     user("-m", "pytest", name)
