@@ -78,6 +78,14 @@ def test_a_tensorflow_1_signature_with_a_loop(models, tmp_path):
     assert float(oprack.saved_model.load(tmp_path).signatures["sum"](n=3)["total"]) == 3
 
 
+def test_an_only_function_with_nested_results_is_saved_without_a_signature(tmp_path):
+    model = oprack.Module()
+    model.f = oprack.function(lambda x: (x, [x + 1, x + 2]), [TensorSpec([])])
+    oprack.saved_model.save(model, tmp_path)
+    loaded = oprack.saved_model.load(tmp_path)
+    assert not loaded.signatures and [float(y) for y in loaded.f(oprack.constant(1.0))[1]] == [2, 3]
+
+
 def test_a_function_alone_and_the_order_of_its_outputs(tmp_path):
     function = oprack.function(lambda b, a: [b * at - a for at in range(12)], [TensorSpec([]), TensorSpec([])])
     oprack.saved_model.save(function, tmp_path)

@@ -16,7 +16,7 @@ from oprack_savedmodel.formats.schema import MESSAGES
 from oprack_savedmodel.names import SaveOptions
 from oprack_savedmodel.saving.objects import SIGNATURES, ObjectWriter
 from oprack_savedmodel.saving.serving import ServingWriter
-from oprack_savedmodel.saving.traces import FUNCTIONS, as_signature, traces_of
+from oprack_savedmodel.saving.traces import FUNCTIONS, as_signature, can_serve, traces_of
 
 _DEFAULT = "serving_default"
 _GRAPH_VERSIONS = {"producer": 1882, "min_consumer": 12}  # As TensorFlow 2.17 wrote them.
@@ -88,4 +88,4 @@ def _default_signatures(objects: ObjectWriter) -> Any:
     members = {name: objects.nodes[at].value for name, at in root.children.items()}
     functions = {name: item for name, item in members.items() if isinstance(item, FUNCTIONS)}
     candidates = [functions["__call__"]] if "__call__" in functions else list(functions.values())
-    return candidates[0] if len(candidates) == 1 and len(traces_of(candidates[0])) == 1 else {}
+    return candidates[0] if len(candidates) == 1 and can_serve(candidates[0]) else {}

@@ -100,7 +100,10 @@ def as_signature(name: str, function: Any) -> Graphed:
             f"get_concrete_function, not {function!r:.80}"
         )
     inner, (args, kwargs), results, _ = graphed(traces[0])
-    results = _by_name(name, results)
+    if (results := _by_name(results)) is None:
+        raise errors.InvalidArgumentError(
+            f"the signature {name!r} must return a tensor, or a flat list or dict of them"
+        )
     names = [p.name for p in parameters_of(traces[0]).parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
     owners = [*zip(itertools.chain(names, itertools.repeat("args")), args), *sorted(kwargs.items(), key=lambda x: x[0])]
     inputs: dict[str, TensorSpec] = {}  # By keyword, in the order of `inner`.
@@ -117,8 +120,13 @@ def as_signature(name: str, function: Any) -> Graphed:
     return Graphed(function, ((), inputs), results, tuple(keywords))
 
 
-def _by_name(name: str, results: Any) -> dict[str, TypeSpec]:
-    """Name a signature's results, keeping the order in which its graph returns them."""
+def can_serve(function: Any) -> bool:
+    """Say whether `as_signature` takes a function."""
+    return len(traces := traces_of(function)) == 1 and _by_name(graphed(traces[0])[2]) is not None
+
+
+def _by_name(results: Any) -> dict[str, TypeSpec] | None:
+    """Name a signature's results, keeping the order in which its graph returns them. Nested ones have no names."""
     if isinstance(results, Mapping):
         named = {key: results[key] for key in sorted(results, key=str)}
     elif isinstance(results, tuple) and hasattr(results, "_fields"):
@@ -126,11 +134,7 @@ def _by_name(name: str, results: Any) -> dict[str, TypeSpec]:
     else:
         items = results if isinstance(results, list | tuple) else [] if results is None else [results]
         named = {f"output_{at}": item for at, item in enumerate(items)}
-    if not all(isinstance(key, str) and isinstance(spec, TypeSpec) for key, spec in named.items()):
-        raise errors.InvalidArgumentError(
-            f"the signature {name!r} must return a tensor, or a flat list or dict of them"
-        )
-    return named
+    return named if all(isinstance(key, str) and isinstance(spec, TypeSpec) for key, spec in named.items()) else None
 
 
 def parameters_of(function: Any) -> inspect.Signature:
