@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from api_cases import Case, floats, ints, no_gradient, raises
+from api_cases import Case, floats, ints, no_gradient, raises, ranked
 
 ONE, BATCH, BYTES = (
     floats(6, 8, 3, low=0, high=1),
@@ -30,7 +30,8 @@ CASES = [
     lambda tf, x=ONE: tf.image.resize(x, np.array([4.7, 11.0])),
     lambda tf, x=BATCH: tf.image.resize(x, [3, 9], "lanczos3", preserve_aspect_ratio=True, antialias=True),
     lambda tf, x=BATCH, size=np.int32([3, 9]): tf.image.resize(x, size, "nearest"),
-    lambda tf, x=ONE: [tf.image.resize_with_pad(x, 5, 5), tf.image.resize_with_crop_or_pad(x, 9, 5)],
+    # TensorFlow takes an input of unknown rank for one image. Here it may be a batch, so the rank stays unknown.
+    ranked(lambda tf, x=ONE: [tf.image.resize_with_pad(x, 5, 5), tf.image.resize_with_crop_or_pad(x, 9, 5)]),
     lambda tf, x=BATCH: [tf.image.crop_to_bounding_box(x, 1, 2, 3, 4), tf.image.pad_to_bounding_box(x, 1, 2, 9, 12)],
     lambda tf, x=ONE: [tf.image.central_crop(x, 0.5), tf.image.flip_left_right(x), tf.image.flip_up_down(x)],
     lambda tf, x=ONE: [tf.image.transpose(x), *(tf.image.rot90(x, k) for k in range(-1, 3))],

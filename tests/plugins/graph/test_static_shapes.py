@@ -156,3 +156,23 @@ def test_an_absent_gradient_stays_none_through_an_unknown_rank():
         return z
 
     traced(compute, None, None)
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [
+        (lambda x, n: tf.range(x), [None]),
+        (lambda x, n: tf.range(n), [None]),
+        (lambda x, n: tf.ones([n, 2]), [None, 2]),
+        (lambda x, n: tf.eye(n), [None, None]),
+        (lambda x, n: tf.linspace(0.0, 1.0, n), [None]),
+        (lambda x, n: tf.reduce_sum(x), []),
+        (lambda x, n: tf.transpose(x, [1, 0]), [None, None]),
+        (lambda x, n: tf.einsum("ij,kj", x, x), [None, None]),
+        (lambda x, n: tf.scatter_nd(n, x, [3, 4]), [3, 4]),
+        (lambda x, n: tf.dynamic_stitch([[2, 0], 1], [tf.ensure_shape(x, [2]), 1.0]), [3]),
+    ],
+)
+def test_a_function_states_the_shape_that_its_arguments_imply(function, shape):
+    traced = tf.function(function).get_concrete_function(tf.TensorSpec(None), tf.TensorSpec(None, tf.int32))
+    assert traced.structured_outputs.shape == shape

@@ -93,9 +93,13 @@ def known(value: Like) -> Any:
 
 
 def with_shape(x: Tensor, shape: Any) -> Tensor:
-    """Tell a traced tensor what is proven of its shape, and return it."""
-    if isinstance(x, SymbolicTensor) and x.shape.is_compatible_with(shape):
-        x.expect_shape(None if TensorShape(shape).rank is None else tuple(shape))
+    """Tell a traced tensor what is proven of its shape, and return it. The shape, or a size in it, may be a tensor."""
+    if not isinstance(x, SymbolicTensor):
+        return x
+    if not isinstance(shape, TensorShape):
+        shape = list(map(known, shape)) if isinstance(shape, list | tuple) else known(shape)
+    if x.shape.is_compatible_with(shape):
+        x.expect_shape(None if TensorShape(shape).rank is None else tuple(TensorShape(shape)))
     return x
 
 
@@ -135,7 +139,7 @@ def all_axes(x: Tensor) -> Like:
 
 def indices_below(limit: Like) -> Tensor:
     """Return 0, 1 and so on up to `limit`."""
-    return raw_ops.Range(start=0, limit=limit, delta=1)
+    return with_shape(raw_ops.Range(start=0, limit=limit, delta=1), [None])
 
 
 def flat(x: Like) -> Tensor:

@@ -144,7 +144,7 @@ def _bind(code: CodeType, original: FunctionType, runtime: CellType) -> Function
 def _runtime(callee: Callable[[Any], Any]) -> CellType:
     """Return the cell in which converted code finds what it calls."""
     functions = [branches.if_, branches.choose, branches.and_, branches.or_, branches.not_, loops.while_, loops.for_]
-    others = [state.read, state.State, state.Item, state.Attribute, overloads.iterated_callee]
+    others = [state.read, state.State, state.Item, state.Attribute, state.candidates, overloads.iterated_callee]
     members = {member.__name__: member for member in (*functions, *others)}  # type: ignore[attr-defined]
     return CellType(SimpleNamespace(callee=callee, UNUSED=UNUSED, **members))
 

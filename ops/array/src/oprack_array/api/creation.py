@@ -22,11 +22,19 @@ from oprack.pack.api import (
 _NUMBERS = (int, float, np.generic, np.ndarray)
 
 
+def _scalar(value: Like) -> Tensor:
+    """Convert a count. If its rank is unknown, see that it is a scalar, so that shapes made of it have a rank."""
+    count = convert_to_tensor(value)
+    return raw_ops.EnsureShape(input=count, shape=[]) if count.ndim is None else count
+
+
 def _filled(shape: Like, value: int, dtype: DTypeLike) -> Tensor:
     dtype = as_dtype(dtype)
     element = "" if dtype is string and not value else bool(value) if dtype is bool_ else value
     dims = convert_to_tensor(shape, dtype_hint=int32)
-    return raw_ops.Fill(dims=dims if dims.ndim == 1 else flat(dims), value=convert_to_tensor(element, dtype))
+    if dims.ndim != 1:
+        return fill(flat(dims), convert_to_tensor(element, dtype))
+    return with_shape(fill(dims, convert_to_tensor(element, dtype)), shape)
 
 
 @public()
@@ -44,7 +52,7 @@ def ones(shape: Like, dtype: DTypeLike = float32, name: Name = None, layout: Any
 @public()
 def fill(dims: Like, value: Like, name: Name = None, layout: Any = None) -> Tensor:
     """Return a tensor of shape `dims`, with the scalar `value` everywhere. `layout` has no effect."""
-    return raw_ops.Fill(dims=dims, value=value)
+    return with_shape(raw_ops.Fill(dims=dims, value=value), dims)
 
 
 @public()
@@ -70,9 +78,7 @@ def eye(
     num_rows: Like, num_columns: Like = None, batch_shape: Like = None, dtype: DTypeLike = float32, name: Name = None
 ) -> Tensor:
     """Return a matrix, or a batch of them, with ones on the diagonal and zeros elsewhere."""
-    rows, columns = (
-        cast(convert_to_tensor(n), int32) for n in (num_rows, num_rows if num_columns is None else num_columns)
-    )
+    rows, columns = (cast(_scalar(n), int32) for n in (num_rows, num_rows if num_columns is None else num_columns))
     batch = cast(convert_to_tensor([] if batch_shape is None else batch_shape, dtype_hint=int32), int32)
     diagonal = ones(raw_ops.ConcatV2(values=[batch, [raw_ops.Minimum(x=rows, y=columns)]], axis=0), dtype)
     blank = zeros(raw_ops.ConcatV2(values=[batch, [rows, columns]], axis=0), dtype)
@@ -113,7 +119,7 @@ def range_(start: Like, limit: Like = None, delta: Like = 1, dtype: DTypeLike = 
     if dtype is None:
         dtype = max((bound.dtype for bound in bounds), key=lambda dtype: (dtype.is_floating, dtype.size))
     start, limit, delta = (cast(bound[0] if bound.shape == (1,) else bound, as_dtype(dtype)) for bound in bounds)
-    return raw_ops.Range(start=start, limit=limit, delta=delta)
+    return with_shape(raw_ops.Range(start=start, limit=limit, delta=delta), [None])
 
 
 @public()
@@ -125,7 +131,7 @@ def linspace(start: Like, stop: Like, num: Like, name: Name = None, axis: int = 
     shape = raw_ops.Shape(input=ends[1] - ends[0])
     first, last = (raw_ops.ExpandDims(input=raw_ops.BroadcastTo(input=end, shape=shape), axis=axis) for end in ends)
     later_axes = (first.ndim or raw_ops.Rank(input=first)) - 1 - axis if axis >= 0 else -1 - axis
-    num = cast(convert_to_tensor(num), int32)
+    num = cast(_scalar(num), int32)
     index = raw_ops.Reshape(
         tensor=indices_below(num), shape=raw_ops.ConcatV2(values=[[num], ones([later_axes], int32)], axis=0)
     )

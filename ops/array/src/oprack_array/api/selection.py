@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from oprack import Tensor, convert_to_tensor, int32, raw_ops
 from oprack.pack.api import (
     DTypeLike,
@@ -17,6 +19,7 @@ from oprack.pack.api import (
     public,
     rank_of,
     sizes,
+    with_shape,
 )
 from oprack.pack.runtime import BaseVariable
 
@@ -130,7 +133,8 @@ def strided_slice(
 @public()
 def scatter_nd(indices: Like, updates: Like, shape: Like, name: Name = None, bad_indices_policy: str = "") -> Tensor:
     """Return zeros of this shape, with `updates` added at the coordinates in the last axis of `indices`."""
-    return raw_ops.ScatterNd(indices=indices, updates=updates, shape=shape, bad_indices_policy=bad_indices_policy)
+    result = raw_ops.ScatterNd(indices=indices, updates=updates, shape=shape, bad_indices_policy=bad_indices_policy)
+    return with_shape(result, shape)
 
 
 @public()
@@ -192,7 +196,10 @@ def dynamic_partition(data: Like, partitions: Like, num_partitions: int, name: N
 @public()
 def dynamic_stitch(indices: Sequence[Like], data: Sequence[Like], name: Name = None) -> Tensor:
     """Merge tensors into one, in which the slice `data[m][i]` is row `indices[m][i]`. The last wins."""
-    return raw_ops.DynamicStitch(indices=indices, data=data)
+    result = raw_ops.DynamicStitch(indices=indices, data=data)
+    if not result.ndim or result.shape[0] is not None or None in (rows := list(map(known, indices))):
+        return result
+    return with_shape(result, [max(int(np.max(each, initial=-1)) for each in rows) + 1, *result.shape[1:]])
 
 
 @public()

@@ -63,7 +63,12 @@ def transpose(a: Like, perm: Like = None, conjugate: bool = False, name: Name = 
     """Reorder the axes, so that axis i is the former `perm[i]`. By default they are reversed."""
     a = convert_to_tensor(a)
     op = raw_ops.ConjugateTranspose if conjugate and a.dtype.is_complex else raw_ops.Transpose
-    return op(x=a, perm=all_axes(a)[::-1] if perm is None else perm)
+    if perm is None:
+        return op(x=a, perm=all_axes(a)[::-1])
+    result = op(x=a, perm=perm)
+    if result.ndim is None and (count := convert_to_tensor(perm).shape.num_elements()) is not None:
+        return with_shape(result, [None] * count)
+    return result
 
 
 @public()
@@ -93,7 +98,7 @@ def broadcast_to(input: Like, shape: Like, name: Name = None) -> Tensor:
 @public()
 def broadcast_dynamic_shape(shape_x: Like, shape_y: Like) -> Tensor:
     """Return the shape that two shapes broadcast to. All three are vectors."""
-    return raw_ops.BroadcastArgs(s0=shape_x, s1=shape_y)
+    return with_shape(raw_ops.BroadcastArgs(s0=shape_x, s1=shape_y), [None])
 
 
 @public()

@@ -2,7 +2,7 @@
 
 from oprack import Tensor, as_dtype, convert_to_tensor, int32, int64, raw_ops
 from oprack.errors import InvalidArgumentError
-from oprack.pack.api import DTypeLike, Like, Name, cast, common, flat, known, public, widened
+from oprack.pack.api import DTypeLike, Like, Name, cast, common, flat, known, public, widened, with_shape
 
 
 def _bins_for(values: Tensor) -> Tensor:
@@ -64,7 +64,8 @@ def confusion_matrix(
     pairs = raw_ops.Pack(values=[rows, columns], axis=1)
     size = _bins_for(pairs) if num_classes is None else cast(convert_to_tensor(num_classes), int64)
     amounts = raw_ops.OnesLike(x=rows) if weights is None else convert_to_tensor(weights)
-    return raw_ops.ScatterNd(indices=pairs, updates=cast(amounts, as_dtype(dtype)), shape=[size, size])
+    counts = raw_ops.ScatterNd(indices=pairs, updates=cast(amounts, as_dtype(dtype)), shape=[size, size])
+    return with_shape(counts, [size, size])
 
 
 @public()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oprack import Tensor, convert_to_tensor, raw_ops
-from oprack.pack.api import Like, Name, axis_in, common, known, merged, public, sizes
+from oprack.pack.api import Like, Name, axis_in, common, known, merged, public, sizes, with_shape
 
 
 @public("", "linalg")
@@ -94,7 +94,8 @@ def einsum(equation: str, *inputs: Like, optimize: str = "greedy", name: Name = 
 
 
 def _contract(terms: list[str], output: str, tensors: list[Like]) -> Tensor:
-    return raw_ops.Einsum(inputs=tensors, equation=f"{','.join(terms)}->{output}".replace("…", "..."))
+    result = raw_ops.Einsum(inputs=tensors, equation=f"{','.join(terms)}->{output}".replace("…", "..."))
+    return result if "…" in output else with_shape(result, [None] * len(output))
 
 
 def _cheapest_pair(terms: list[str], tensors: list[Tensor], output: str) -> tuple[int, int, str]:

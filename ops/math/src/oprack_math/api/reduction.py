@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 from oprack import Tensor, as_dtype, convert_to_tensor, float32, float64, int64, raw_ops
-from oprack.pack.api import DTypeLike, Like, Name, all_axes, cast, public, widened
+from oprack.pack.api import DTypeLike, Like, Name, all_axes, cast, public, widened, with_shape
 
 
 def _reduce(op: Callable[..., Tensor], x: Like, axis: Like, keepdims: bool | None) -> Tensor:
     x = convert_to_tensor(x)
-    return op(input=x, axis=all_axes(x) if axis is None else axis, keep_dims=bool(keepdims))
+    result = op(input=x, axis=all_axes(x) if axis is None else axis, keep_dims=bool(keepdims))
+    return with_shape(result, []) if axis is None and not keepdims else result
 
 
 def _bools(x: Like) -> Tensor:

@@ -6,6 +6,8 @@ import operator
 from collections.abc import Callable, Collection
 from typing import Any
 
+import numpy as np
+
 import oprack
 from oprack import Tensor, raw_ops
 from oprack.pack import staging
@@ -43,19 +45,19 @@ def if_(test: Any, body: Block, orelse: Block, state: State) -> None:
 
 def stage_if(holds: Tensor, body: Block, orelse: Block, state: State, only_in_body: Collection[Slot] = ()) -> None:
     """Trace both blocks from the same values, and merge what they assign."""
-    before = state.save()
+    before, slots = state.save(), state.carried + state.watched
     unset: dict[Slot, Unset] = {}
 
     def run(block: Block, unused: Collection[Slot]) -> Values:
         state.restore(before)
-        # `+=` changes a list in place, so each block gets a copy. One that stays as it was is the original again.
-        copies = {slot: before[slot].copy() for slot in state.variables.values() if type(before[slot]) is list}
+        # `+=` changes these in place, so each block gets a copy. One that stays as it was is the original again.
+        copies = {s: before[s].copy() for s in state.variables.values() if type(before[s]) in (list, np.ndarray)}
         state.restore(copies)
         block()
         state.restore({s: before[s] for s, copy in copies.items() if s.get() is copy and _is_copy(copy, before[s])})
         has_jumped = state.has_jumped()
         values = {}
-        for slot in state.carried:
+        for slot in slots:
             value = slot.get()
             if slot in unused or (isinstance(value, Unset) and has_jumped and slot.is_local):
                 value = UNUSED
@@ -69,7 +71,7 @@ def stage_if(holds: Tensor, body: Block, orelse: Block, state: State, only_in_bo
     finally:
         state.restore(before)
     state.forget_all_but(state.carried)
-    for slot in state.carried:
+    for slot in slots:
         value = merged[slot.label]
         if isinstance(value, Conflict):
             missing = ValueError(f"{slot.label} gets a value on only one side of a condition that is a tensor")
@@ -82,7 +84,9 @@ def stage_if(holds: Tensor, body: Block, orelse: Block, state: State, only_in_bo
             slot.set(value)
 
 
-def _is_copy(first: list[Any], second: list[Any]) -> bool:
+def _is_copy(first: Any, second: Any) -> bool:
+    if isinstance(first, np.ndarray):
+        return bool(first.tobytes() == second.tobytes())
     return len(first) == len(second) and all(map(operator.is_, first, second))
 
 

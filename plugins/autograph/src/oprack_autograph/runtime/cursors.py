@@ -129,6 +129,10 @@ def has_elements(value: Any) -> bool:
     return _protocol_of(value) in (ElementIterator, ElementSource)
 
 
+def is_dataset(value: Any) -> bool:
+    return _protocol_of(value) is ElementSource
+
+
 def is_open_ended(value: Any) -> bool:
     """Say whether Python could not iterate over a value while tracing."""
     if isinstance(value, Tensor) or staging.is_variable(value):

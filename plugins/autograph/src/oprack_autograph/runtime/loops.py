@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
@@ -61,6 +62,10 @@ def for_(iterable: Any, body: FunctionType, state: State, stops: Sequence[str], 
             loop.unroll(elements(cursor, cursor.length - 1), body)
     else:
         loop.stage_over(cursor, body)
+
+
+class _MoreToCarry(Exception):
+    """The body has assigned an item that the loop did not carry, so it must be traced again."""
 
 
 class _Loop:
@@ -145,6 +150,12 @@ class _Loop:
         elif limit is not None:
             verdict.set(holds & (limit > 0))
         self._define_by_first_iteration(oprack.convert_to_tensor(verdict.get()), advance)
+        while True:
+            with suppress(_MoreToCarry):
+                return self._trace(verdict, advance)
+
+    def _trace(self, verdict: Slot, advance: Block) -> None:
+        state = self._state
         before = state.save()
         carried = [slot for slot in state.carried if not isinstance(before[slot], Unset)]
 
@@ -152,6 +163,9 @@ class _Loop:
             state.forget_all_but(carried)
             state.restore({slot: values[slot.label] for slot in carried})
             advance()
+            if assigned := [slot for slot in state.watched if slot.get() is not before[slot]]:
+                state.carried += assigned
+                raise _MoreToCarry
             return {slot.label: read(slot.get()) for slot in carried}
 
         try:

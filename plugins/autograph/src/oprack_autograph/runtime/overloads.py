@@ -9,9 +9,18 @@ from typing import Any
 import oprack
 from oprack import DType, Tensor, raw_ops
 from oprack.pack import staging
-from oprack.pack.api import cast, common, size_along
-from oprack_autograph.runtime.branches import is_traced
-from oprack_autograph.runtime.cursors import Cursor, Indexed, Zipped, cursor_of, has_elements, is_open_ended, over_range
+from oprack.pack.api import cast, common, size_along, with_shape
+from oprack_autograph.runtime.branches import choose, is_traced, not_, truth
+from oprack_autograph.runtime.cursors import (
+    Cursor,
+    Indexed,
+    Zipped,
+    cursor_of,
+    has_elements,
+    is_dataset,
+    is_open_ended,
+    over_range,
+)
 from oprack_autograph.runtime.unrolling import MAX_UNROLLED_OPS
 
 
@@ -40,7 +49,7 @@ def _range(*args: Any) -> Any:
     if not any(map(is_traced, args)):
         return range(*args)
     start, limit, delta = common(*_bounds(*args))
-    return raw_ops.Range(start=start, limit=limit, delta=delta)
+    return with_shape(raw_ops.Range(start=start, limit=limit, delta=delta), [None])
 
 
 def _bounds(start: Any, limit: Any = None, delta: Any = 1) -> tuple[Any, Any, Any]:
@@ -70,14 +79,61 @@ def _cursor(iterable: Any) -> Cursor:
     return cursor
 
 
+def _is_staged_dataset(value: Any) -> bool:
+    return is_dataset(value) and staging.is_tracing()
+
+
+def _map(function: Any, /, *iterables: Any, **kwargs: Any) -> Any:
+    if kwargs or not iterables or not all(map(_is_staged_dataset, iterables)):
+        return map(function, *iterables, **kwargs)
+    return iterables[0].zip(iterables).map(function)
+
+
+def _filter(function: Any, iterable: Any, /) -> Any:
+    return iterable.filter(function or truth) if _is_staged_dataset(iterable) else filter(function, iterable)
+
+
+def _has(dataset: Any, predicate: Callable[[Any], Any]) -> Any:
+    return iter(dataset.filter(predicate)).get_next_as_optional().has_value()
+
+
+def _any(iterable: Any, /) -> Any:
+    return _has(iterable, truth) if _is_staged_dataset(iterable) else any(iterable)
+
+
+def _all(iterable: Any, /) -> Any:
+    return not_(_has(iterable, not_)) if _is_staged_dataset(iterable) else all(iterable)
+
+
+def _next(iterator: Any, /, *default: Any) -> Any:
+    if len(default) != 1 or not (has_elements(iterator) and staging.is_tracing()):
+        return next(iterator, *default)
+    element = iterator.get_next_as_optional()
+    return choose(element.has_value(), element.get_value, lambda: default[0])
+
+
+def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
+    if not is_traced(iterable):
+        return sorted(iterable, key=key, reverse=reverse)
+    keys = raw_ops.EnsureShape(input=iterable if key is None else oprack.vectorized_map(key, iterable), shape=[None])
+    order = oprack.argsort(keys, direction="DESCENDING" if reverse else "ASCENDING")
+    return raw_ops.GatherV2(params=iterable, indices=order, axis=0)
+
+
 OVERLOADS: dict[int, Callable[..., Any]] = {
+    id(all): _all,
+    id(any): _any,
     id(enumerate): _enumerate,
+    id(filter): _filter,
     id(float): partial(_number, float, oprack.float32),
     id(int): partial(_number, int, oprack.int32),
     id(len): _len,
+    id(map): _map,
     id(max): partial(_extreme, max, "Maximum", "Max"),
     id(min): partial(_extreme, min, "Minimum", "Min"),
+    id(next): _next,
     id(range): _range,
+    id(sorted): _sorted,
     id(zip): _zip,
 }
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from contextlib import suppress
+from functools import partial
+from numbers import Number
 from types import CellType, FunctionType
 from typing import Any
 
+from oprack import Tensor
+from oprack.pack import structure
 from oprack.pack.process import cached_property
 from oprack_autograph.syntax.build import FLAG_PREFIX, RESULT
 
@@ -97,11 +101,31 @@ class Attribute(Item):
             setattr(owner, key, value)
 
 
+def candidates(label: str, find_root: Callable[[], Any], *steps: str | None) -> list[Slot]:
+    """Return the places that hold numbers or tensors at the end of the steps: attributes, or None for any item."""
+    slots: list[Slot] = [Item(label, lambda: ([find_root()], 0))]
+    for step in steps:
+        slots = [inner for slot in slots for inner in _places_in(slot.label, slot.get(), step)]
+    return [slot for slot in slots if all(map(_can_be_carried, structure.leaves(slot.get())))]
+
+
+def _places_in(label: str, owner: Any, attribute: str | None) -> list[Slot]:
+    if attribute is not None:
+        return [Attribute(f"{label}.{attribute}", lambda: (owner, attribute))]
+    keys = owner if isinstance(owner, MutableMapping) else range(len(owner)) if isinstance(owner, list) else ()
+    return [Item(f"{label}[{key!r}]", partial(tuple, (owner, key))) for key in keys]  # type: ignore[arg-type]
+
+
+def _can_be_carried(value: Any) -> bool:
+    return isinstance(value, Tensor | Number) or structure.is_composite(value)
+
+
 class State:
     """Costs next to nothing until it is used, as most statements are never staged.
 
     Of the variables that `body` assigns, those in `live` may be read later, those in `after` are read by the code that
-    follows the statement, and those in `shared` are seen by other functions.
+    follows the statement, and those in `shared` are seen by other functions. It assigns the attributes and items in
+    `places`, and may assign those in `candidates`.
     """
 
     def __init__(
@@ -112,9 +136,10 @@ class State:
         after: Sequence[str] = (),
         shared: Sequence[str] = (),
         places: Callable[[], Sequence[Slot]] = tuple,
+        candidates: Callable[[], Sequence[Slot]] = tuple,
     ) -> None:
         self._body, self._assigned, self._live, self._shared, self._places = body, assigned, live, shared, places
-        self.after = after
+        self._candidates, self.after = candidates, after
 
     @cached_property
     def variables(self) -> dict[str, Slot]:
@@ -134,8 +159,18 @@ class State:
         """The slots whose values a branch or a loop has to hand on."""
         return [*(self.variables[name] for name in self._live), *self._places()]
 
+    @cached_property
+    def _watched(self) -> dict[str, Slot]:
+        return {slot.label: slot for slot in self._candidates()}
+
+    @property
+    def watched(self) -> list[Slot]:
+        """The slots that have to be handed on only if a block turns out to assign them."""
+        labels = {slot.label for slot in self.carried}
+        return [slot for label, slot in self._watched.items() if label not in labels]
+
     def save(self) -> dict[Slot, Any]:
-        return {slot: slot.get() for slot in (*self.variables.values(), *self.carried)}
+        return {slot: slot.get() for slot in (*self.variables.values(), *self.carried, *self.watched)}
 
     def restore(self, values: Mapping[Slot, Any]) -> None:
         for slot, value in values.items():

@@ -9,7 +9,7 @@ if x > 0:           def body():
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import count
 
 from oprack_autograph.syntax import names
@@ -161,24 +161,25 @@ class _Statements:
         shared = changed & {*self._globals, *self._nonlocals, RESULT}
         captured = [free for line, free in self._closures if line < node.lineno]
         lists = map(self._names, [changed, changed & live.union(shared, *captured), changed & after, shared])
-        return run("State", load(body), *lists, thunk(pack(self._places(node, changed))))
+        targets = _targets(node)
+        fixed = [self._place(target) for target in targets if _is_fixed(target, changed)]
+        varying = [self._candidates(target, changed) for target in targets if not _is_fixed(target, changed)]
+        return run("State", load(body), *lists, thunk(pack(fixed)), thunk(pack(filter(None, varying))))
 
-    def _places(self, statement: ast.stmt, changed: set[str]) -> Iterator[ast.expr]:
-        """Yield the attributes and items that a statement assigns, where it is the same one throughout."""
-        targets = [
-            node
-            for node in names.in_scope([statement])
-            if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store)
-        ]
-        for label, node in sorted({ast.unparse(node): node for node in targets}.items()):
-            if _is_path(node) and not names.read(node) & changed:
-                copy = ast.parse(label, mode="eval").body
-                assert isinstance(copy, ast.Attribute | ast.Subscript)
-                for part in ast.walk(copy):
-                    at(statement, part)
-                key = copy.slice if isinstance(copy, ast.Subscript) else ast.Constant(self._mangled(copy.attr))
-                kind = "Item" if isinstance(copy, ast.Subscript) else "Attribute"
-                yield run(kind, ast.Constant(label), thunk(pack([copy.value, key])))
+    def _place(self, target: ast.Attribute | ast.Subscript) -> ast.expr:
+        key = target.slice if isinstance(target, ast.Subscript) else ast.Constant(self._mangled(target.attr))
+        kind = "Item" if isinstance(target, ast.Subscript) else "Attribute"
+        return run(kind, ast.Constant(ast.unparse(target)), thunk(pack([target.value, key])))
+
+    def _candidates(self, target: ast.expr, changed: set[str]) -> ast.expr | None:
+        """For a target such as `totals[key]`, whose key or owner changes, list all the places that it may be."""
+        steps: list[ast.expr] = []
+        while isinstance(target, ast.Attribute | ast.Subscript) and not _is_fixed(target, changed):
+            steps.insert(0, ast.Constant(self._mangled(target.attr) if isinstance(target, ast.Attribute) else None))
+            target = target.value
+        if not _is_path(target):
+            return None
+        return ast.Starred(run("candidates", ast.Constant(ast.unparse(target)), thunk(target), *steps), ast.Load())
 
     def _names(self, variables: Sequence[str] | set[str]) -> ast.expr:
         return pack(ast.Constant(self._mangled(name)) for name in sorted(variables))
@@ -190,6 +191,24 @@ class _Statements:
 
 def _declarations(globals_: set[str], nonlocals: set[str]) -> list[ast.stmt]:
     return [kind(sorted(each)) for kind, each in ((ast.Global, globals_), (ast.Nonlocal, nonlocals)) if each]
+
+
+def _targets(statement: ast.stmt) -> list[ast.Attribute | ast.Subscript]:
+    """Return copies of the attributes and items that a statement assigns."""
+    found = {
+        ast.unparse(node)
+        for node in names.in_scope([statement])
+        if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store)
+    }
+    copies = [ast.parse(text, mode="eval").body for text in sorted(found)]
+    for part in (part for copy in copies for part in ast.walk(copy)):
+        at(statement, part)
+    return [copy for copy in copies if isinstance(copy, ast.Attribute | ast.Subscript)]
+
+
+def _is_fixed(target: ast.expr, changed: set[str]) -> bool:
+    """Say whether it is the same place throughout a statement that assigns the variables in `changed`."""
+    return _is_path(target) and not names.read(target) & changed
 
 
 def _is_path(node: ast.expr) -> bool:
