@@ -3,13 +3,14 @@
 `ksize` and `strides` are one number, one for each spatial axis, or one for every axis.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from oprack import Tensor, convert_to_tensor, int64, raw_ops
 from oprack.pack import provided
-from oprack.pack.api import DTypeLike, Like, Name, common, public
+from oprack.pack.api import DTypeLike, Like, Name, common, public, with_shape
 from oprack_nn.api._layouts import Layout, spatial_rank
 from oprack_nn.api.blocks import with_space_to_batch
 
@@ -143,12 +144,24 @@ def _channels_last(data_format: str) -> Layout:
     return Layout.of(2, data_format)
 
 
-def _fractional(pooling_ratio: Like, pseudo_random: bool, overlapping: bool, seed: int | None) -> dict[str, Any]:
+def _fractional(
+    op: Callable[..., tuple[Tensor, Tensor, Tensor]],
+    value: Like,
+    pooling_ratio: Like,
+    pseudo_random: bool,
+    overlapping: bool,
+    seed: int | None,
+) -> tuple[Tensor, Tensor, Tensor]:
     ratios = Layout.of(2, None).for_every_axis("pooling_ratio", pooling_ratio)
     if min(ratios) < 1 or ratios[0] != 1 or ratios[3] != 1:
         raise ValueError(f"pooling_ratio must be at least 1, and 1 for the batch and the channels, not {ratios}")
     seeds = {"deterministic": True, **provided("random", "seeds")(seed)} if seed else {}
-    return {"pooling_ratio": ratios, "pseudo_random": pseudo_random, "overlapping": overlapping, **seeds}
+    images = convert_to_tensor(value)
+    result = op(value=images, pooling_ratio=ratios, pseudo_random=pseudo_random, overlapping=overlapping, **seeds)
+    # The op's check divides the sides as floats, so it proves nothing while they are unknown.
+    for output, shape in zip(result, ([images.shape[0], None, None, images.shape[-1]], [None], [None])):
+        with_shape(output, shape)
+    return result
 
 
 @public("nn")
@@ -164,7 +177,7 @@ def fractional_max_pool(
 
     Also return the edges of the rows and of the columns. With a seed, they are the same on every call.
     """
-    return raw_ops.FractionalMaxPool(value=value, **_fractional(pooling_ratio, pseudo_random, overlapping, seed))
+    return _fractional(raw_ops.FractionalMaxPool, value, pooling_ratio, pseudo_random, overlapping, seed)
 
 
 @public("nn")
@@ -180,7 +193,7 @@ def fractional_avg_pool(
 
     Also return the edges of the rows and of the columns. With a seed, they are the same on every call.
     """
-    return raw_ops.FractionalAvgPool(value=value, **_fractional(pooling_ratio, pseudo_random, overlapping, seed))
+    return _fractional(raw_ops.FractionalAvgPool, value, pooling_ratio, pseudo_random, overlapping, seed)
 
 
 @public("nn")
