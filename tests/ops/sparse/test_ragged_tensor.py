@@ -158,3 +158,14 @@ def test_every_name_of_an_overloaded_function_has_the_overload(kind):
 def test_dense_programs_load_nothing_ragged():
     program = "import oprack, sys; oprack.reduce_sum(oprack.exp([1.0])); assert 'oprack_sparse' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tf.function])
+def test_map_fn_lets_rows_change_their_shape_without_a_signature(wrap):
+    uniform = tf.RaggedTensor.from_tensor(tf.constant([[1, 2, 3], [4, 5, 6]]))
+    assert wrap(lambda: tf.map_fn(lambda row: row[:1], uniform))().to_list() == [[1], [4]]
+    pairs = wrap(lambda: tf.map_fn(lambda row: tf.stack([row, -row], 1), tf.ragged.constant([[1], []])))()
+    assert (pairs.to_list(), pairs.shape) == ([[[1, -1]], []], [2, None, 2])
+    sparse = tf.sparse.from_dense([[0, 1, 2], [3, 0, 0]])
+    cut = wrap(lambda: tf.map_fn(lambda row: tf.sparse.slice(row, [0], [2]), sparse))()
+    assert tf.sparse.to_dense(cut).numpy().tolist() == [[0, 1], [3, 0]]

@@ -45,10 +45,17 @@ class _Rows:
 
 
 class _Results:
-    """Collects one nest for each row, and stacks them. The loop carries the arrays."""
+    """Collects one nest for each row, and stacks them. The loop carries the arrays.
+
+    With None for `signature`, the results are of the same kinds as the rows, in any shapes.
+    """
 
     def __init__(self, caller: str, signature: Any, rows: _Rows, infer_shape: bool) -> None:
         self._caller, self._rows = caller, rows
+        self._is_inferred = signature is None
+        self._shapes: dict[int, TensorShape] = {}  # What the results so far have in common, if that is to be inferred.
+        if signature is None:
+            signature = rows.treedef.unflatten(_reshaped(spec, TensorShape(None)) for spec in rows.specs)
         leaves, self._treedef = structure.flatten(signature)
         self._specs = [_batchable(caller, x if isinstance(x, TypeSpec) else TensorSpec(None, x)) for x in leaves]
         self.empty = [
@@ -61,6 +68,9 @@ class _Results:
 
     def written(self, arrays: Sequence[Sequence[TensorArray]], index: Size, result: Any) -> list[list[TensorArray]]:
         values = self._treedef.flatten_up_to(result, name=f"{self._caller}: the result of fn")
+        for at, value in enumerate(values if self._is_inferred else ()):
+            if isinstance(value, Tensor) or structure.is_composite(value):
+                self._shapes[at] = value.shape.most_specific_compatible_shape(self._shapes.get(at, value.shape))
         return [
             [array.write(index, x) for array, x in zip(own, self._encode(spec, value))]
             for own, spec, value in zip(arrays, self._specs, values)
@@ -79,9 +89,16 @@ class _Results:
         lists = [[array.stack() for array in own] for own in arrays]
         lists = [[with_shape(x, TensorShape([count]).concatenate(x.shape[1:]) or None) for x in xs] for xs in lists]
         return self._treedef.unflatten(
-            tensors[0] if isinstance(spec, TensorSpec) else spec.batch(count).from_tensor_list(tensors)
-            for spec, tensors in zip(self._specs, lists)
+            tensors[0] if isinstance(spec, TensorSpec) else self._found(at).batch(count).from_tensor_list(tensors)
+            for at, (spec, tensors) in enumerate(zip(self._specs, lists))
         )
+
+    def _found(self, at: int) -> BatchableTypeSpec:
+        """Return a composite result's spec. Rows that happen to be of one length are still ragged."""
+        if at not in self._shapes:
+            return self._rows.specs[at] if self._is_inferred else self._specs[at]
+        shape = self._shapes[at]
+        return _reshaped(self._specs[at], TensorShape([None]).concatenate(shape[1:]) if shape.rank else shape)
 
 
 class _SignatureError(oprack.errors.InvalidArgumentError, ValueError):
@@ -96,6 +113,10 @@ def _batchable(caller: str, spec: TypeSpec) -> BatchableTypeSpec:
 
 def _without_shape(spec: TypeSpec) -> TypeSpec:
     return TensorSpec(None, spec.dtype) if isinstance(spec, TensorSpec) else spec
+
+
+def _reshaped(spec: BatchableTypeSpec, shape: TensorShape) -> BatchableTypeSpec:
+    return spec.deserialize([shape if isinstance(part, TensorShape) else part for part in spec.serialize()])
 
 
 def _loop(start: Size, stop: Size, step: Callable[[Size, Any], Any], state: Any) -> Any:
@@ -136,8 +157,6 @@ def map_fn(
     """
     rows = _Rows("map_fn", fn, elems)
     signature = dtype if fn_output_signature is None else fn_output_signature
-    if signature is None:
-        signature = rows.treedef.unflatten(map(_without_shape, rows.specs))
     result = _map("map_fn", _converted(fn), rows, signature, infer_shape)
     return result if back_prop else without_gradient(result)
 

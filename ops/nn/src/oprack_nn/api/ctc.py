@@ -5,7 +5,7 @@ from typing import Any
 
 import oprack
 from oprack import Tensor, convert_to_tensor, float64, int32, int64, raw_ops
-from oprack.pack.api import Like, Name, Size, cast, indices_below, public, size_along
+from oprack.pack.api import Like, Name, Size, cast, indices_below, public, size_along, with_shape
 from oprack.pack.structure import is_composite
 
 
@@ -84,7 +84,8 @@ def ctc_loss(
     ).loss
     is_frame = raw_ops.Transpose(x=_within(frames, size_along(x, 0)), perm=[1, 0])
     loss -= raw_ops.Sum(input=raw_ops.SelectV2(condition=is_frame, t=raw_ops.Softplus(features=blank), e=0), axis=0)
-    return cast(loss if is_sparse else raw_ops.SelectV2(condition=fits, t=loss, e=math.inf), given.dtype)
+    loss = loss if is_sparse else raw_ops.SelectV2(condition=fits, t=loss, e=math.inf)
+    return with_shape(cast(loss, given.dtype), [frames.shape.num_elements()])
 
 
 @public("nn")

@@ -6,7 +6,7 @@ and `inputs` is [batch, features]. `sampled_values` is what a candidate sampler 
 
 import oprack
 from oprack import Tensor, convert_to_tensor, int64, raw_ops
-from oprack.pack.api import Like, Name, cast, public
+from oprack.pack.api import Like, Name, cast, public, with_shape
 from oprack_nn.api.embedding import embedding_lookup
 from oprack_nn.api.losses import sigmoid_cross_entropy_with_logits, softmax_cross_entropy_with_logits
 
@@ -36,9 +36,11 @@ def _labels_and_logits(
         return cast(embedding_lookup(table, classes), inputs.dtype)
 
     def offsets(classes: Tensor, expected_count: Tensor) -> Tensor:
-        return rows(biases, classes) - cast(raw_ops.Log(x=expected_count), inputs.dtype)
+        own = raw_ops.Reshape(tensor=rows(biases, classes), shape=raw_ops.Shape(input=classes))
+        return own - cast(raw_ops.Log(x=expected_count), inputs.dtype)
 
-    true = raw_ops.Sum(input=rows(weights, labels) * inputs[:, None], axis=2) + offsets(labels, true_count)
+    true = with_shape(raw_ops.Sum(input=rows(weights, labels) * inputs[:, None], axis=2), [None, num_true])
+    true += offsets(labels, true_count)
     false = raw_ops.MatMul(a=inputs, b=rows(weights, sampled), transpose_b=True) + offsets(sampled, sampled_count)
     if remove_hits:
         is_hit = raw_ops.Any(input=raw_ops.Equal(x=labels[:, :, None], y=sampled), axis=1)
