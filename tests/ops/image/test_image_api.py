@@ -78,3 +78,8 @@ def test_padded_suppression_of_a_batch_skips_empty_boxes():
     )
     assert_array_equal(indices, [[0, 3, 0], [3, 1, 0]])
     assert_array_equal(counts, [2, 2])
+
+
+@pytest.mark.parametrize("fraction", [0.6, np.float32(0.6), tf.constant(0.6)])
+def test_central_crop_rounds_in_the_type_of_its_fraction(fraction):
+    assert tf.image.central_crop(tf.zeros(np.array([5.0, 7.0, 1.0])), fraction).shape == [3, 5, 1]

@@ -169,3 +169,13 @@ def test_map_fn_lets_rows_change_their_shape_without_a_signature(wrap):
     sparse = tf.sparse.from_dense([[0, 1, 2], [3, 0, 0]])
     cut = wrap(lambda: tf.map_fn(lambda row: tf.sparse.slice(row, [0], [2]), sparse))()
     assert tf.sparse.to_dense(cut).numpy().tolist() == [[0, 1], [3, 0]]
+
+
+def test_formulas_over_reductions_take_ragged_tensors():
+    x = tf.ragged.constant([[1000.0, 1000.0], [1.0, 2.0, 6.0]])
+    assert tf.reduce_logsumexp(x, 1).numpy() == pytest.approx([1000 + np.log(2), np.log(np.exp([1, 2, 6]).sum())])
+    assert tf.reduce_logsumexp(x[:, 2:], 1).numpy().tolist() == [-np.inf, 6]
+    mean, variance = tf.nn.moments(x, [1], keepdims=True)
+    assert np.ravel(variance.numpy()) == pytest.approx([0, 14 / 3])
+    normal = tf.nn.batch_normalization(x, mean, 3.0, None, 4.0, 1.0)
+    assert normal.flat_values.numpy() == pytest.approx([0, 0, -4, -2, 6])

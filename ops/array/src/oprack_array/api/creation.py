@@ -31,10 +31,11 @@ def _scalar(value: Like) -> Tensor:
 def _filled(shape: Like, value: int, dtype: DTypeLike) -> Tensor:
     dtype = as_dtype(dtype)
     element = "" if dtype is string and not value else bool(value) if dtype is bool_ else value
-    dims = convert_to_tensor(shape, dtype_hint=int32)
+    is_whole_floats = isinstance(shape, np.ndarray) and shape.dtype.kind == "f" and not (shape % 1).any()
+    dims = convert_to_tensor(shape.astype(np.int64) if is_whole_floats else shape, dtype_hint=int32)
     if dims.ndim != 1:
         return fill(flat(dims), convert_to_tensor(element, dtype))
-    return with_shape(fill(dims, convert_to_tensor(element, dtype)), shape)
+    return with_shape(fill(dims, convert_to_tensor(element, dtype)), dims if is_whole_floats else shape)
 
 
 @public()

@@ -178,10 +178,12 @@ def resize_with_pad(
 def central_crop(image: Like, central_fraction: Like) -> Tensor:
     """Keep this fraction of the height and of the width, around the centre."""
     image, height, width = as_images(image)
-    fraction = cast(convert_to_tensor(central_fraction, dtype_hint=float64), float64)
+    # Widened, a float32 such as 0.6 would be a little more than was meant, and keep two more rows.
+    is_single = getattr(central_fraction, "dtype", None) == float32
+    fraction = cast(convert_to_tensor(central_fraction, dtype_hint=float64), float32 if is_single else float64)
     if (value := known(fraction)) is not None and not 0 < value <= 1:
         raise ValueError(f"central_fraction must be above 0 and at most 1, not {value}")
-    old = _as(float64, [height, width])
+    old = _as(fraction.dtype, [height, width])
     margins = _as(int32, (old - old * fraction) / 2)
     return crop_to_bounding_box(image, *_both(margins), *_both([height, width] - 2 * margins))
 

@@ -84,6 +84,21 @@ def add_n(dense: Dense, inputs: Sequence[Like], name: Name = None) -> Any:
     return wrap(elementwise(lambda *flats: dense(list(flats)), inputs))
 
 
+@overload("RaggedTensor", "nn.batch_normalization")
+def batch_normalization(
+    dense: Dense,
+    x: Like,
+    mean: Like,
+    variance: Like,
+    offset: Like,
+    scale: Like,
+    variance_epsilon: Like,
+    name: Name = None,
+) -> Any:
+    operands = [x, mean, variance, 0 if offset is None else offset, 1 if scale is None else scale, variance_epsilon]
+    return wrap(elementwise(dense, operands))
+
+
 @overload("RaggedTensor", "where")
 def where(dense: Dense, condition: Like, x: Like = None, y: Like = None, name: Name = None) -> Any:
     if (x is None) != (y is None):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import oprack
 from oprack import Tensor, int32, raw_ops
 from oprack import bool as bool_
 from oprack.pack.api import Like, Name, Size, cast, known, overload, widened
@@ -39,6 +40,13 @@ def _all(data: Tensor, ids: Tensor, count: Size) -> Tensor:
     return ~_any(~data, ids, count)
 
 
+def _logsumexp(data: Tensor, ids: Tensor, count: Size) -> Tensor:
+    x = widened(data)
+    largest = _max(raw_ops.StopGradient(input=x), ids, count)
+    shift = raw_ops.SelectV2(condition=raw_ops.IsFinite(x=largest), t=largest, e=0)
+    return cast(raw_ops.Log(x=_sum(raw_ops.Exp(x=x - pick(shift, ids)), ids, count)) + shift, data.dtype)
+
+
 def _whole(dense: Dense, rows: Rows, keepdims: bool) -> Tensor:
     return reshape(dense(rows.flat), [1] * rows.rank) if keepdims else dense(rows.flat)
 
@@ -58,6 +66,7 @@ _reduction("reduce_min", _min)
 _reduction("reduce_max", _max)
 _reduction("reduce_any", _any)
 _reduction("reduce_all", _all)
+_reduction("reduce_logsumexp", _logsumexp)
 
 
 def _sum_along(data: Tensor, axis: int | list[int], keepdims: bool) -> Tensor:
@@ -113,6 +122,11 @@ def variance(dense: Dense, input_tensor: Like, axis: Like = None, keepdims: bool
 @overload("RaggedTensor", "math.reduce_std")
 def std(dense: Dense, input_tensor: Like, axis: Like = None, keepdims: bool = False, name: Name = None) -> Any:
     return _variance(dense, input_tensor, axis, keepdims, raw_ops.Sqrt)
+
+
+@overload("RaggedTensor", "nn.moments")
+def moments(dense: Dense, x: Like, axes: Like, shift: Like = None, keepdims: bool = False, name: Name = None) -> Any:
+    return oprack.reduce_mean(x, axes, keepdims), oprack.math.reduce_variance(x, axes, keepdims)
 
 
 @overload("RaggedTensor", "nn.softmax", "math.softmax")

@@ -18,8 +18,9 @@ def add(a: Any, b: Any, threshold: Like = 0) -> Any:
     if not isinstance(a, SparseTensor):
         a, b = as_sparse(b, "a or b"), a
     if not isinstance(b, SparseTensor):
+        b = convert_to_tensor(b, dtype_hint=a.dtype)
         total = raw_ops.SparseTensorDenseAdd(a_indices=a.indices, a_values=a.values, a_shape=a.dense_shape, b=b)
-        return with_shape(total, None if a.shape.rank is None else a.shape)
+        return with_shape(with_shape(total, a.shape), b.shape)
     if not a.shape.is_compatible_with(b.shape):
         raise ValueError(f"sparse tensors of the shapes {a.shape} and {b.shape} cannot be added")
     indices, values, shape = raw_ops.SparseAdd(**_both(a, b), thresh=convert_to_tensor(threshold, a.dtype.real_dtype))
