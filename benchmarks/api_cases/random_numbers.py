@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from api_cases import Case, eager, floats, no_gradient, positive, raises
+from api_cases import Case, eager, floats, no_gradient, positive, raises, ranked
 
 SEED, CLASSES = np.int32([1, -2]), np.int64([[1], [4]])
 
@@ -47,8 +47,9 @@ CASES = [
     generator("philox"),
     eager(binomials),
     eager(lambda tf: [tf.random.create_rng_state(seed, alg) for seed in (-5, [1, 2, 3, 4], [7]) for alg in (1, 2)]),
-    lambda tf, s=SEED, m=floats(3): tf.random.stateless_normal([2, 3], s, m, 2.0),
-    lambda tf, s=SEED, m=positive(): tf.random.stateless_uniform([5], s, -m, m, alg="philox"),
+    # A parameter of unknown rank may broadcast the result to a larger shape than TensorFlow states.
+    ranked(lambda tf, s=SEED, m=floats(3): tf.random.stateless_normal([2, 3], s, m, 2.0)),
+    ranked(lambda tf, s=SEED, m=positive(): tf.random.stateless_uniform([5], s, -m, m, alg="philox")),
     # TensorFlow has ThreeFry only in XLA.
     eager(lambda tf: tf.function(lambda: tf.random.stateless_uniform([5], SEED, alg="threefry"), jit_compile=True)()),
     eager(threefry),
@@ -58,7 +59,8 @@ CASES = [
     no_gradient(lambda tf, s=SEED, x=floats(2, 4): tf.random.stateless_categorical(x, 3, s)),
     no_gradient(lambda tf, s=SEED, p=positive(3) / 3: tf.random.stateless_binomial([4, 3], s, 50.0, p)),
     no_gradient(lambda tf, s=SEED, lam=positive(3) * 8: tf.random.stateless_poisson([4, 3], s, lam)),
-    lambda tf, s=SEED, a=positive(3), b=positive(2, 1): tf.random.stateless_gamma([4, 2, 3], s, a, b),
+    # A parameter of unknown rank may broadcast the result to a larger shape than TensorFlow states.
+    ranked(lambda tf, s=SEED, a=positive(3), b=positive(2, 1): tf.random.stateless_gamma([4, 2, 3], s, a, b)),
     Case(
         lambda tf, s=SEED, m=floats(3): tf.random.stateless_parameterized_truncated_normal([4, 3], s, m), values=False
     ),

@@ -170,6 +170,7 @@ def test_an_absent_gradient_stays_none_through_an_unknown_rank():
         (lambda x, n: tf.transpose(x, [1, 0]), [None, None]),
         (lambda x, n: tf.einsum("ij,kj", x, x), [None, None]),
         (lambda x, n: tf.scatter_nd(n, x, [3, 4]), [3, 4]),
+        (lambda x, n: tf.io.decode_and_crop_jpeg(tf.as_string(n), [1, 2, 3, 4], 3), [3, 4, 3]),
         (lambda x, n: tf.nn.fractional_max_pool(x, [1, 1.5, 1.5, 1])[0], [None] * 4),
         (lambda x, n: tf.nn.nce_loss(x, x, [[1], [2]], x, 3, 7), [2]),
         (lambda x, n: tf.nn.ctc_loss(n, x, [1, 2], [4, 4]), [2]),

@@ -3,7 +3,7 @@
 from typing import NoReturn
 
 from oprack import Tensor, as_dtype, errors, int32, raw_ops, uint8, uint16
-from oprack.pack.api import DTypeLike, Like, Name, public
+from oprack.pack.api import DTypeLike, Like, Name, known, public, with_shape
 from oprack_image.api.pixels import convert_image_dtype
 
 
@@ -60,7 +60,7 @@ def decode_and_crop_jpeg(
     name: Name = None,
 ) -> Tensor:
     """Decode the part [top, left, height, width] of a JPEG."""
-    return raw_ops.DecodeAndCropJpeg(
+    image = raw_ops.DecodeAndCropJpeg(
         contents=contents,
         crop_window=crop_window,
         channels=channels,
@@ -70,6 +70,8 @@ def decode_and_crop_jpeg(
         acceptable_fraction=acceptable_fraction,
         dct_method=dct_method,
     )
+    window = known(crop_window)
+    return with_shape(image, [*window[2:], None]) if isinstance(window, list) and len(window) == 4 else image
 
 
 @public("io", "image")
