@@ -1,4 +1,5 @@
 import gc
+import numbers
 import weakref
 
 import numpy as np
@@ -260,3 +261,26 @@ def test_a_rule_that_keeps_a_cache_by_the_text_of_a_shape_gets_the_real_text():
         return graph.constant(cache[str(shape)])
 
     assert run(3, 4, 5, 3) == [3, 4, 5, 3]
+
+
+@pytest.mark.parametrize("integer", [int, numbers.Integral])
+def test_a_gradient_rule_and_a_static_shape_may_ask_whether_a_size_is_an_integer(integer):
+    def rows(shape):
+        return shape[0] if isinstance(shape[0], integer) else 1
+
+    name = f"GraphTestTimesRows{integer.__name__}"
+    op = define(f"{name}(x: float32) -> y: float32")
+    op.check(lambda x: (rows(x.shape),))
+    op.kernel(lambda x: x * len(x))
+    op.gradient("x")(lambda grad, x_shape: grad * rows(x_shape))
+
+    @tf.function(input_signature=[tf.TensorSpec([None])])
+    def slope(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = getattr(raw_ops, name)(x=x)
+        assert y.shape != [1]
+        return tape.gradient(y, x)
+
+    for size in (3, 5):
+        assert slope(np.ones(size, np.float32)).numpy().tolist() == [size] * size

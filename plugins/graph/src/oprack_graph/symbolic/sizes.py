@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import abc
 import math
 import operator
+import sys
 import weakref
 from collections.abc import Callable, Hashable, Iterator
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from oprack import DType, Tensor
 from oprack.pack.process import ScopeVar
-from oprack.pack.runtime import Undecided
+from oprack.pack.runtime import Undecided, home_of
 from oprack_graph.symbolic import polynomials
 from oprack_graph.symbolic.facts import Guards, current, hint_of
 from oprack_graph.symbolic.polynomials import UNBOUNDED, Atom, Bounds, Polynomial, Polynomic, atoms_of, bounds_of
@@ -88,6 +91,13 @@ def _modulo(dividend: Polynomial, divisor: Polynomial) -> Dim:
     return _dim(dividend) - _floor_divide(dividend, divisor) * _dim(divisor)
 
 
+@cache
+def _knows_sizes(module: str) -> bool:
+    package = module.partition(".")[0]
+    is_ours = package == "oprack" or (package.startswith("oprack_") and home_of("pack", package[7:]) is not None)
+    return is_ours or package == "numpy" or package in sys.stdlib_module_names
+
+
 class Size(Polynomic):
     """It is no subclass of `int`, whose value C code would read without asking."""
 
@@ -129,6 +139,14 @@ class Size(Polynomic):
 
     def __index__(self) -> int:
         return current.get().value(self.polynomial)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks for this. Other people's code expects an integer, so there the answer needs the value."""
+        asker = sys._getframe(1)
+        if asker.f_globals is vars(abc) and asker.f_back:
+            asker = asker.f_back
+        return Size if _knows_sizes(asker.f_globals.get("__name__", "")) else type(operator.index(self))
 
     def __hash__(self) -> int:
         # It would have to meet an equal integer in a set, and could stay behind in a cache that real calls use.
