@@ -10,7 +10,7 @@ DEMO_PACKS := ops/array ops/math ops/nn ops/random ops/state
 SOURCES := $(patsubst %/py.typed,%,$(wildcard core/src/oprack/py.typed $(PACKS:%=%/src/*/py.typed)))
 editable = $(foreach folder,$(1),-e $(folder))
 
-.PHONY: demo setup test test-all lint format index bench compare compare-api clean
+.PHONY: demo setup test test-all lint format index bench compare compare-api compare-saved clean
 
 demo: .venv/native .venv/demo
 	$(BIN)/python examples/digits/train.py
@@ -44,11 +44,14 @@ index: setup
 bench: peers
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(PEERS)/python benchmarks/run.py $(ARGS)
 
-compare: peers $(if $(ARGS),,compare-api)
+compare: peers $(if $(ARGS),,compare-api compare-saved)
 	$(PEERS)/python benchmarks/compare.py $(ARGS)
 
 compare-api: peers
 	$(PEERS)/python benchmarks/compare_api.py $(ARGS)
+
+compare-saved: peers
+	$(PEERS)/python benchmarks/compare_saved.py
 
 clean:
 	rm -rf .venv .venv-peers .venv-wheels build dist

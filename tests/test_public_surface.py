@@ -49,5 +49,6 @@ def test_the_docs_mention_the_names_that_are_not_tensorflows():
     pages = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
     mentioned = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`.*?`", pages, re.S))))
     ours = re.compile(r"(oprack\.(pack|distribute|profiler|graph)\.|oprack_)[\w.]+|\$\w+")
-    names = [match[0] for match in map(ours.match, LISTED) if match and ".__" not in match[0]]
+    tensorflows = re.compile(r"\.__|\.profiler\.experimental\.|\.distribute\.([A-Z]|(get|has|in)_)")
+    names = [match[0] for match in map(ours.match, LISTED) if match and not tensorflows.search(match[0])]
     assert sorted({name for name in names if re.findall(r"\w+", name)[-1] not in mentioned}) == []

@@ -141,7 +141,7 @@ def _describe(name: str, value: Any, labels: dict[type, str]) -> str:
 def _parameters(function: Any, skip: int = 0) -> str:
     parameters = list(inspect.signature(function).parameters.values())[skip:]
     text = str(inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters]))
-    return re.sub(r"<[^<>]* at 0x\w+>", "...", text)
+    return re.sub(r"<(?:[^<>]|<\w+>)* at 0x\w+>", "...", text)
 
 
 def _class_lines(label: str, cls: type, labels: dict[type, str]) -> Iterator[str]:

@@ -149,6 +149,7 @@ class Resource:
 
 
 def unsavable(resource: object, method: str) -> errors.OpError:
+    """Return the error for a resource whose type lacks one of `Resource`'s methods."""
     return errors.UnimplementedError(
         f"the resource {resource!r:.80} does not say how it is saved: its type must derive from "
         f"oprack.pack.tracking.Resource and define `{method}`, or a TrackableResource must own its handle"
