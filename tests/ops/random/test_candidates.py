@@ -63,6 +63,9 @@ def test_weights_come_from_a_file_and_a_bad_line_is_named(tmp_path):
     path.write_bytes(b'\xef\xbb\xbfa,1\r\n"b,c",0\r\n\r\nd,3\r\n')
     found = raw_ops.FixedUnigramCandidateSampler(**FOUR, range_max=3, vocab_file=str(path))
     np.testing.assert_allclose(found.true_expected_count, [[1], [3]])
+    path.write_text("a,3\nb,0\nd,1\n", "utf-16")
+    found = raw_ops.FixedUnigramCandidateSampler(**FOUR, range_max=3, vocab_file=str(path))
+    np.testing.assert_allclose(found.true_expected_count, [[3], [1]])
     path.write_bytes(b"word,count\na,1\n")
     with pytest.raises(Invalid, match=r"line 1 of .*words\.csv"):
         raw_ops.FixedUnigramCandidateSampler(**FOUR, range_max=3, vocab_file=str(path))

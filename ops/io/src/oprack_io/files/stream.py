@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from oprack import errors
 from oprack.pack import export
+from oprack.pack.process import defer_signals
 
 from .protocol import Reader, Writer
 from .schemes import AnyPath, as_path, filesystem
@@ -206,7 +207,8 @@ class GFile:
         if self._output or self._must_create:
             self._writing().flush()
         if not self._input:
-            self._input = io.BufferedReader(_Cursor(filesystem(self._path).open_read(self._path)), _BUFFER_SIZE)
+            cursor = _Cursor(filesystem(self._path).open_read(self._path))
+            self._input = defer_signals(io.BufferedReader, cursor, _BUFFER_SIZE)  # It ignores errors in `tell`.
             self.closed = False
         return self._input
 
@@ -219,11 +221,8 @@ class GFile:
             output = filesystem(self._path).open_write(self._path, self._append)
             # Not `__del__`, which at exit runs too late for a filesystem that needs its threads.
             self._finalizer = weakref.finalize(self, output.close)
-            self._output, self._append, self.closed = (
-                output,
-                True,
-                False,
-            )  # A write after `close` must not wipe the file.
+            self._output = output
+            self._append, self.closed = True, False  # A write after `close` must not wipe the file.
         return self._output
 
     def _existing_size(self) -> int:
