@@ -5,11 +5,17 @@ from pathlib import Path
 
 from fresh import run
 
+import oprack
+
 EXEC = sys.executable, "-m", "oprack", "exec"
 
 
 def test_experimental_numpy_agrees_with_numpy():
     assert run(*EXEC, Path(__file__).with_name("jobs") / "numpy_behavior.py").stdout == "same\n"
+
+
+def test_gather_along_the_first_axis_has_no_batch():
+    assert oprack.gather([5, 6, 7], [2, 0], axis=0, batch_dims=1).numpy().tolist() == [7, 5]
 
 
 def test_private_functions():

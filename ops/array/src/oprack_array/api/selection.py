@@ -36,10 +36,13 @@ def gather(
 ) -> Tensor:
     """Pick slices along an axis. With `batch_dims`, each item of the batch has its own indices.
 
+    With `axis=0` no batch comes before the axis, so `batch_dims` is ignored.
     `validate_indices` has no effect: an index out of range is always an error.
     """
     axis = batch_dims if axis is None else axis
-    if isinstance(params, BaseVariable) and type(axis) is int and axis == batch_dims == 0:
+    if type(axis) is int and axis == 0:
+        batch_dims = 0
+    if isinstance(params, BaseVariable) and type(axis) is int and axis == 0:
         return params.sparse_read(indices)  # type: ignore[attr-defined]  # Its gradient is only the rows read.
     return raw_ops.GatherV2(params=params, indices=indices, axis=axis, batch_dims=known(batch_dims))
 
