@@ -148,6 +148,26 @@ def test_each_node_of_a_stateful_op_has_its_own_kernel_object(ops):
         assert results == [[[], []], [[1], [-1]], [[2, 3], [-2, -3]], [[4], [-4]]]
 
 
+def test_a_loop_shares_its_nodes_state_or_warns(ops):
+    def unrolled(x):
+        total = 0.0
+        for _ in oprack.range(3):
+            total += oprack.reduce_sum(ops.test_previous(x))
+        return total
+
+    def staged(x):
+        total = 0.0
+        for _ in oprack.range(3):
+            oprack.autograph.experimental.set_loop_options()
+            total += oprack.reduce_sum(ops.test_previous(x))
+        return total
+
+    f = oprack.function(staged)
+    assert [float(f(oprack.constant([x]))) for x in (1.0, 10.0)] == [2, 21]
+    with pytest.warns(UserWarning, match="do not share the state of Test>Previous"):
+        oprack.function(unrolled)(oprack.constant([1.0]))
+
+
 def test_a_shape_function_may_count_on_a_constant(ops):
     assert ops.test_head([4.0, 5.0, 6.0], 2).numpy().tolist() == [4, 5]
     for shape in [3], [None], None:
