@@ -44,6 +44,7 @@ def test_normal_forms_keep_invalid_bytes():
     "form, text, sources",
     [
         ("NFC", "가\u11a8e\u0301q\u0301z", [0, 0, 6, 6, 6, 9, 9, 10, 11, 12, 13, 13, 13]),
+        ("NFKC", "a\t\u0301\u0323", [0, 0, 1, 2, 6, 6, 6, 6]),
         ("NFKD", "a½", [0, 0, 1, 3, 3, 3, 3, 3, 3, 3]),
     ],
 )
@@ -67,7 +68,7 @@ def test_regex_split():
         regex_split(["a"], "(")
 
 
-@pytest.mark.parametrize("pattern", [r"\s+|[!-/]|[\p{Han}]", r"[^a]", r"[ab]+|b|\,", r"\pM|\x{a0}"])
+@pytest.mark.parametrize("pattern", [r"\s+|[!-/]|[\p{Han}]", r"([^a])", r"[ab]+|b|\,", r"\pM|\x{a0}"])
 def test_a_choice_of_characters_splits_as_a_search_does(pattern):
     texts = random_texts([*PARTS[:-3], b"\n"])
     assert regex_split(texts, pattern, "[^ ]") == regex_split(texts, f"(?:{pattern})", "[^ ]")
@@ -97,7 +98,7 @@ def wordpiece(words, **options):
 def test_wordpiece():
     pieces = [b"ab", b"##c", b"[UNK]", b"[UNK]"]
     assert wordpiece(["abc", "", "abx", "abbbbbbb"]) == [pieces, [2, 0, 1, 1], [0, 2, 0, 0], [2, 3, 3, 8]]
-    assert wordpiece(["aéb"], split_unknown_characters=True)[::3] == [[b"a", b"[UNK]", b"##b"], [1, 3, 4]]
+    assert wordpiece(["aéb"], split_unknown_characters=True)[::3] == [[b"a", b"##[UNK]", b"##b"], [1, 3, 4]]
     assert wordpiece(["ab"], max_chars_per_token=1)[0] == [b"a", b"##b"]
     assert wordpiece(["abx"], use_unknown_token=False)[0] == [b"abx"]
 

@@ -47,7 +47,14 @@ def _require_clips(tensor: Spec) -> None:
 
 
 def _serializer(signature: str, what: str, **types: TypeSet) -> Op:
-    op = define(f"{signature} -> summary: string", f"Returns a serialized summary of {what}.", **types)
+    op = define(
+        f"{signature} -> summary: string",
+        f"Returns a serialized summary of {what}.",
+        stateful=False,
+        view=False,
+        broadcasts=False,
+        **types,
+    )
     op.not_differentiable()
     return op
 
@@ -155,7 +162,7 @@ def new_writer_kernel(shared_name: str, container: str) -> Array:
 
 
 def _on_writer(name: str, arguments: str, doc: str, **types: TypeSet) -> Op:
-    op = define(f"{name}(writer: resource{arguments})", doc, stateful=True, **types)
+    op = define(f"{name}(writer: resource{arguments})", doc, stateful=True, view=False, broadcasts=False, **types)
     op.not_differentiable()
     return op
 

@@ -32,3 +32,16 @@ def word_classes() -> bytes:
     for point in WHITE_SPACE:
         classes[point] = SPACE
     return bytes(classes)
+
+
+@cache
+def composing() -> tuple[frozenset[str], frozenset[str]]:
+    """Return the characters that can be the first of a pair that composes, and those that can be the second."""
+    firsts = {*map(chr, [*range(0x1100, 0x1113), *range(0xAC00, 0xD7A4, 28)])}  # Hangul composes by a formula.
+    seconds = {*map(chr, chain(*_points("1161-1175 11A8-11C2")))}
+    for character in map(chr, range(0x20000)):
+        parts = unicodedata.decomposition(character).split()
+        if len(parts) == 2 and parts[0][0] != "<" and unicodedata.is_normalized("NFC", character):
+            firsts.add(chr(int(parts[0], 16)))
+            seconds.add(chr(int(parts[1], 16)))
+    return frozenset(firsts), frozenset(seconds)

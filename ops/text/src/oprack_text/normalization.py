@@ -11,7 +11,7 @@ import numpy as np
 
 from oprack.pack import INDICES, Array, Checked, Ints, Spec, define, require, require_rank
 from oprack_text._corpus import decoded, encoded
-from oprack_text._properties import DEFAULT_IGNORABLE
+from oprack_text._properties import DEFAULT_IGNORABLE, composing
 from oprack_text._rows import rows_of, strings
 
 _FORMS = ("NFC", "NFD", "NFKC", "NFKD")
@@ -77,6 +77,15 @@ def normalize_kernel(input: Array, form: Any) -> Array:
     return _each(input, bytes, partial(unicodedata.normalize, form))
 
 
+def _may_interact(form: Any, before: str, character: str) -> bool:
+    """Say whether a character may be reordered or composed with the text before it."""
+    firsts, seconds = composing() if form.endswith("C") else ((), ())
+    decomposed = partial(unicodedata.normalize, form.replace("C", "D"))
+    start = decomposed(character)[0]
+    is_open = unicodedata.combining(decomposed(before)[-1]) > 1 or unicodedata.normalize(form, before)[-1] in firsts
+    return is_open and (unicodedata.combining(start) > 0 or start in seconds)
+
+
 @dataclass(frozen=True)
 class OffsetsMap:
     source: bytes
@@ -87,8 +96,7 @@ class OffsetsMap:
         """Cut the source where nothing combines across. Give the offsets after and before, and which pieces changed."""
         normal, pieces = partial(unicodedata.normalize, self.form), list[str]()
         for each in decoded(self.source):
-            is_mark = unicodedata.combining(normal(each)[0])
-            if pieces and (is_mark or normal(pieces[-1] + each) != normal(pieces[-1]) + normal(each)):
+            if pieces and _may_interact(self.form, pieces[-1], each):
                 pieces[-1] += each
             else:
                 pieces.append(each)

@@ -15,7 +15,7 @@ from oprack_text._corpus import CharacterTable, Corpus, encoded, runs
 # Patterns such as BERT's are a choice of single characters, of which the first may repeat. They need no search.
 _CLASS = rb"""(?: \[\^?+\]?+(?:\[:\^?\w+:\]|\\.|[^\]\\])*+\] | \\[dswDSW] | \\[pP]\{\w+\} | \\x\{\w+\} | \\\W
     | [^\\.^$*+?()\[\]{}|\x80-\xff] )"""
-_CHOICE = re.compile(rb"(?:(?P<repeated>%s)\+|%s)(?:\|%s)*+" % (_CLASS, _CLASS, _CLASS), re.X | re.S)
+_CHOICE = re.compile(rb"(\()?(?:(?P<repeated>%s)\+|%s)(?:\|%s)*+(?(1)\))" % (_CLASS, _CLASS, _CLASS), re.X | re.S)
 _LOOKS_BACK = re.compile(rb"(?<!\[)\^|\\\[\^|\\[AbB]")
 _OTHER, _SINGLE, _REPEATED, _INVALID = range(4)
 

@@ -68,7 +68,7 @@ def _processor(handle: Array) -> Any:
 
 
 def _reader(name: str, rest: str, doc: str, **types: TypeSet) -> Op:
-    op = define(f"{name}(sp_handle: resource{rest}", doc, stateful=True, **types)
+    op = define(f"{name}(sp_handle: resource{rest}", doc, stateful=True, view=False, broadcasts=False, **types)
     op.declare(Trait.READS_ONLY)
     op.not_differentiable()
     return op

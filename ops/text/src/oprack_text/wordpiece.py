@@ -68,9 +68,8 @@ class _Cutter:
                     word.pieces.append((self._piece(word, end), word.done, end))
                 elif self.splits_unknown:
                     end = each[-1]
-                    word.pieces.append(
-                        (self._piece(word, end) if self.unknown is None else self.unknown, word.done, end)
-                    )
+                    text = word.text[word.done : end] if self.unknown is None else self.unknown
+                    word.pieces.append((self.suffix + text if word.done else text, word.done, end))
                 else:
                     end = len(word.text)
                     word.pieces = [(word.text if self.unknown is None else self.unknown, 0, end)]

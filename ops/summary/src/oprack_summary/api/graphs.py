@@ -60,7 +60,7 @@ def graph(graph_data: GraphFunction | Message) -> Tensor:
         raise ValueError("summary.graph cannot be called inside a function")
     if isinstance(graph_data, GraphFunction):
         graph_data = _Drawing(graph_data).graph_def
-    elif not isinstance(graph_data, Protobuf) and isinstance(graph_data, getattr(oprack, "Graph", ())):
+    elif not isinstance(graph_data, Protobuf) and isinstance(graph_data, oprack.Graph):
         graph_data = graph_data.as_graph_def()
     if not isinstance(graph_data, Protobuf) or graph_data.DESCRIPTOR.name != "GraphDef":
         raise ValueError(f"graph_data must be a graph or a GraphDef, not {graph_data!r:.80}")
