@@ -1,7 +1,7 @@
 """Functions that run over the rows of tensors: `map_fn`, `vectorized_map`, `scan` and the folds."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import oprack
 from oprack import Tensor, TensorShape, raw_ops
@@ -12,6 +12,7 @@ from oprack_control.api.control_flow import while_loop, without_gradient
 from oprack_control.api.tensor_array import TensorArray
 
 Function = Callable[..., Any]
+_Spec = TypeVar("_Spec", bound=TypeSpec)
 
 
 class _Rows:
@@ -96,7 +97,7 @@ class _Results:
     def _found(self, at: int) -> BatchableTypeSpec:
         """Return a composite result's spec. Rows that happen to be of one length are still ragged."""
         if at not in self._shapes:
-            return self._rows.specs[at] if self._is_inferred else self._specs[at]
+            return _batchable(self._caller, self._rows.specs[at]) if self._is_inferred else self._specs[at]
         shape = self._shapes[at]
         return _reshaped(self._specs[at], TensorShape([None]).concatenate(shape[1:]) if shape.rank else shape)
 
@@ -115,7 +116,7 @@ def _without_shape(spec: TypeSpec) -> TypeSpec:
     return TensorSpec(None, spec.dtype) if isinstance(spec, TensorSpec) else spec
 
 
-def _reshaped(spec: BatchableTypeSpec, shape: TensorShape) -> BatchableTypeSpec:
+def _reshaped(spec: _Spec, shape: TensorShape) -> _Spec:
     return spec.deserialize([shape if isinstance(part, TensorShape) else part for part in spec.serialize()])
 
 
