@@ -8,7 +8,6 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
-import pluggy
 import pytest
 from fresh import ROOT, python, run
 
@@ -120,7 +119,7 @@ def test_our_packs_are_found_without_their_metadata(tmp_path, is_zipped):
     for source in (ROOT / "core/src/oprack", ROOT / "ops/math/src/oprack_math"):
         shutil.copytree(source, site / source.name, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
     (site / "oprack_nn/__pycache__").mkdir(parents=True)  # What uninstalling a pack can leave.
-    for library in (np, pluggy):
+    for library in [np]:
         for folder in Path(library.__file__).parents[1].glob(f"{library.__name__}*"):
             (tmp_path / folder.name).symlink_to(folder)
     path = [str(tmp_path), shutil.make_archive(site, "zip", site) if is_zipped else str(site)]

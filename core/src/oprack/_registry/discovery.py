@@ -5,50 +5,14 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from typing import Any
-
-import pluggy
+from collections.abc import Iterator
 
 from oprack._process.signals import raise_if_signal
 from oprack._registry.catalogue import homes
 from oprack._registry.packs import Pack, PackWarning
 from oprack._registry.registry import registry
 
-hookspec = pluggy.HookspecMarker("oprack")
-hookimpl = pluggy.HookimplMarker("oprack")
-
 _PREFIX = "oprack_"  # Of the package of each first-party pack.
-
-
-class Hooks:
-    @hookspec
-    def oprack_index(self, register: Callable[[Pack, dict[str, Any] | None], None]) -> None:
-        """Registration v2: hand over each pack's index, or None if it has none."""
-
-    @hookspec
-    def oprack_modules(self, register: Callable[[Pack, str], None]) -> None:
-        """Registration v1: name each module whose decorators should run now."""
-
-
-class InstalledPacks:
-    """The one plugin that speaks for all packs, since registering each would be most of its cost at import."""
-
-    def __init__(self, packs: list[Pack]) -> None:
-        self._packs = packs
-
-    @hookimpl
-    def oprack_index(self, register: Callable[[Pack, dict[str, Any] | None], None]) -> None:
-        for pack in self._packs:
-            index = pack.read_index()
-            if pack.is_usable:
-                register(pack, index)
-
-    @hookimpl
-    def oprack_modules(self, register: Callable[[Pack, str], object]) -> None:
-        for pack in self._packs:
-            for module in pack.modules() if pack.is_usable else ():
-                register(pack, module)
 
 
 def discover() -> None:
@@ -61,23 +25,13 @@ def discover() -> None:
         pack.disabled = pack.name in disabled
         if registry.add_pack(pack) and not pack.disabled:
             packs.append(pack)
-    manager = pluggy.PluginManager("oprack")
-    manager.add_hookspecs(Hooks)
-    manager.register(InstalledPacks(packs))
-
-    unindexed: list[Pack] = []
-
-    def register_index(pack: Pack, index: dict[str, Any] | None) -> None:
-        if index is None:
-            unindexed.append(pack)
-        else:
+    for pack in packs:
+        if (index := pack.read_index()) is not None:
             registry.add_index(pack, index)
-
-    manager.hook.oprack_index(register=register_index)
-    if mode == "v1":
-        manager.hook.oprack_modules(register=registry.load_module)
-    else:
-        InstalledPacks(unindexed).oprack_modules(registry.load_module)
+    for pack in packs:
+        if pack.is_usable and (mode == "v1" or pack.index is None):
+            for module in pack.modules():
+                registry.load_module(pack, module)
 
 
 def installed_packs() -> Iterator[Pack]:
