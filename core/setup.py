@@ -3,12 +3,15 @@
 import os
 import re
 import sys
+import sysconfig
 from pathlib import Path
 
 from cffi import FFI, recompiler
 from setuptools import Extension, setup
 
 MODULE = "oprack._native._host"
+# The free-threaded build has no stable ABI.
+WHEEL = {} if sysconfig.get_config_var("Py_GIL_DISABLED") else {"py_limited_api": "cp311"}
 
 # The parts of oprack.h that Python reads or fills. cffi checks them against the header.
 ABI = """
@@ -54,11 +57,11 @@ def extensions(root: str) -> list[Extension]:
             extra_compile_args=["-std=c11", "-O2", "-g0", "-Wall", "-Wextra", "-fvisibility=hidden", "-pthread"],
             extra_link_args=["-pthread", "-Wl,-x"],
             libraries=["dl"] if sys.platform == "linux" else [],
-            py_limited_api=True,
+            py_limited_api=bool(WHEEL),
             optional=True,
         )
     ]
 
 
 if __name__ == "__main__":
-    setup(ext_modules=extensions("."), options={"bdist_wheel": {"py_limited_api": "cp311"}})
+    setup(ext_modules=extensions("."), options={"bdist_wheel": WHEEL})

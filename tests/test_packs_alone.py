@@ -23,8 +23,7 @@ MODULES = {
     "pillow": "PIL",
     "google-re2": "re2",
     "protobuf": "google.protobuf",
-    "cityhash": "cityhash farmhash",
-    "google-crc32c": "google_crc32c",
+    "fastcrc": "fastcrc",
 }
 
 

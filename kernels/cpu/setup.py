@@ -1,12 +1,15 @@
 """Builds the kernel library. The root bundle calls `extensions` too."""
 
 import json
+import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, setup
 
 # Beside those of the recipe, which `oprack slim` reads too. Python's own flags ask for -fwrapv, which slows down loops.
 FLAGS = ["-g0", "-Wall", "-Wextra", "-fno-wrapv"]
+# The free-threaded build has no stable ABI.
+WHEEL = {} if sysconfig.get_config_var("Py_GIL_DISABLED") else {"py_limited_api": "cp311"}
 
 
 def extensions(root: str) -> list[Extension]:
@@ -27,4 +30,4 @@ def extensions(root: str) -> list[Extension]:
 
 
 if __name__ == "__main__":
-    setup(ext_modules=extensions("."), options={"bdist_wheel": {"py_limited_api": "cp311"}})
+    setup(ext_modules=extensions("."), options={"bdist_wheel": WHEEL})

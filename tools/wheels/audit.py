@@ -1,4 +1,4 @@
-"""Checks each wheel in dist/: its size, its tags, its symbols, and that it works when installed alone."""
+"""Checks each built wheel: its size, its tags, its symbols, and that it works when installed alone."""
 
 import io
 import json
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from common import DIST, HERE, NATIVE, PACKS, ROOT, download, install, project_of, run, wheel_of
+from common import BUNDLE, DIST, HERE, NATIVE, PACKS, ROOT, declared_libraries, download, install, project_of, run, wheel_of
 from elftools.elf.elffile import ELFFile
 
 MEGABYTE = 1_000_000
@@ -60,9 +60,7 @@ def try_alone(folders: list[Path], libraries: Path) -> None:
         site = Path(work, "site")
         for folder in folders:
             shutil.rmtree(site, ignore_errors=True)
-            # The core is named, or the bundle would satisfy every pack's requirements.
-            wheels = {wheel_of(folder, NATIVE), wheel_of(ROOT if folder == ROOT else ROOT / "core", NATIVE)}
-            install(site, libraries, *wheels)
+            install(site, libraries, wheel_of(folder, NATIVE))
             script = [ROOT / "examples/digits/train.py"] if folder == ROOT else [HERE / "smoke.py", folder.name]
             python = sys.executable, "-S", "-P", "-W", "error:oprack", "-X", f"pycache_prefix={work}/bytecode"
             output = run(*python, *script, cwd=Path(work), PYTHONPATH=str(site), PYTHONDONTWRITEBYTECODE="")
@@ -71,10 +69,10 @@ def try_alone(folders: list[Path], libraries: Path) -> None:
 
 def main() -> None:
     folders, workers = [ROOT / "core", *PACKS], os.cpu_count() or 1
-    required = {line for folder in folders for line in project_of(folder)["dependencies"]}
+    wheels = sorted([*DIST.glob("*.whl"), *BUNDLE.glob("*.whl")])
     with ThreadPoolExecutor(workers) as pool:
-        fetching = pool.submit(download, sorted(line for line in required if not line.startswith("oprack")), NATIVE, "")
-        faults = [f"{wheel.name}: {fault}" for wheel in sorted(DIST.glob("*.whl")) for fault in faults_of(wheel)]
+        fetching = pool.submit(download, declared_libraries(), NATIVE, "")
+        faults = [f"{wheel.name}: {fault}" for wheel in wheels for fault in faults_of(wheel)]
         if faults:
             sys.exit("\n".join(f"FAILED: {fault}" for fault in faults))
         shares = [[ROOT, *folders][worker::workers] for worker in range(workers)]

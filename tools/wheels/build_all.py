@@ -1,4 +1,4 @@
-"""Builds an sdist of every distribution and of the bundle into dist/, and from each sdist its wheels.
+"""Builds an sdist of every distribution into dist/ and of the bundle into dist-bundle/, and from each sdist its wheels.
 
 GCC compiles, so the kernels are those that are tested and timed. Zig only links: it knows the symbols of glibc 2.17.
 """
@@ -12,7 +12,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from common import CACHE, DIST, HERE, NATIVE, PACKS, ROOT, run, skip
+from common import BUNDLE, CACHE, DIST, HERE, NATIVE, PACKS, ROOT, run, skip
 from sysroot import SYSROOT, arm64_python, can_unpack
 
 BACKEND = "import sys, setuptools.build_meta as backend; print(getattr(backend, sys.argv[1])(sys.argv[2]))"
@@ -37,19 +37,19 @@ def toolchain(machine: str) -> dict[str, str]:
 
 def copy_tree(target: Path) -> None:
     """Copy the checkout without what was built in it, since setuptools would pack and reuse that."""
-    built = "build", "dist", ".*", "*.egg-info", "__pycache__", "*.so", "*.o", "target"
+    built = "build", "dist", "dist-bundle", ".*", "*.egg-info", "__pycache__", "*.so", "*.o", "target"
     shutil.copytree(ROOT, target, ignore=shutil.ignore_patterns(*built), symlinks=True)
 
 
-def build_sdist(folder: Path) -> Path:
-    return DIST / run(sys.executable, "-c", BACKEND, "build_sdist", DIST, cwd=folder).splitlines()[-1]
+def build_sdist(folder: Path, place: Path = DIST) -> Path:
+    return place / run(sys.executable, "-c", BACKEND, "build_sdist", place, cwd=folder).splitlines()[-1]
 
 
 def build_wheel(sdist: Path, environment: dict[str, str]) -> None:
     with tempfile.TemporaryDirectory() as work, tarfile.open(sdist) as archive:
         archive.extractall(work, filter="data")
         [folder] = Path(work).iterdir()
-        log = run(sys.executable, "-c", BACKEND, "build_wheel", DIST, cwd=folder, **environment)
+        log = run(sys.executable, "-c", BACKEND, "build_wheel", sdist.parent, cwd=folder, **environment)
     if 'building extension "' in log:  # Extensions are optional, so that users without a compiler can install.
         sys.exit(f"{log}\nFAILED: the C code of {sdist.name} did not build")
 
@@ -61,19 +61,21 @@ def main() -> None:
             machines.append("aarch64")
         else:
             skip("the aarch64 wheels", "they need apt-get and Debian's gcc-aarch64-linux-gnu")
-    shutil.rmtree(DIST, ignore_errors=True)
+    for place in DIST, BUNDLE:
+        shutil.rmtree(place, ignore_errors=True)
     with tempfile.TemporaryDirectory() as work, ThreadPoolExecutor(os.cpu_count()) as pool:
         toolchains = pool.map(toolchain, machines)
         copy_tree(tree := Path(work, "tree"))
         folders = [tree / folder.relative_to(ROOT) for folder in (ROOT / "core", *PACKS)]
-        bundle = build_sdist(tree)  # First, before the others leave their metadata in the tree.
+        bundle = build_sdist(tree, BUNDLE)  # First, before the others leave their metadata in the tree.
         sdists = dict(zip(folders, pool.map(build_sdist, folders)))
         environments = list(toolchains)
         jobs = [(sdists.pop(f), environments) for f in folders if (f / "setup.py").exists()]
         jobs += [*((sdist, [{}]) for sdist in sdists.values()), (bundle, environments)]
         for job in [pool.submit(build_wheel, sdist, each) for sdist, settings in jobs for each in settings]:
             job.result()
-    print(f"built {len(list(DIST.glob('*.whl')))} wheels and {len(list(DIST.glob('*.tar.gz')))} sdists in dist/")
+    for place in DIST, BUNDLE:
+        print(f"{place.name}/ has {len(list(place.glob('*.whl')))} wheels and {len(list(place.glob('*.gz')))} sdists")
 
 
 if __name__ == "__main__":

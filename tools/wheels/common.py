@@ -10,7 +10,9 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-DIST = ROOT / "dist"
+DIST = ROOT / "dist"  # What is published.
+BUNDLE = ROOT / "dist-bundle"  # It is named oprack too, and its version would win over the core's in any index.
+NEWEST_PYTHON = "3.14"
 CACHE = Path(sys.prefix, "cache")  # Objects, downloads and the arm64 sysroot go with the environment.
 NATIVE = platform.machine()
 PACKS = sorted(path.parent for top in ("ops", "kernels", "plugins") for path in ROOT.glob(f"{top}/*/pyproject.toml"))
@@ -29,17 +31,28 @@ def run(*command: object, cwd: Path | None = None, **environment: str) -> str:
 
 def skip(what: str, why: str) -> None:
     print(f"\n{'!' * 100}\n!! SKIPPED {what}: {why}\n{'!' * 100}\n", flush=True)
+    if log := os.environ.get("SKIP_LOG"):
+        with open(log, "a") as file:
+            print(f"{what}: {why}", file=file)
 
 
 def project_of(folder: Path) -> dict[str, Any]:
     return tomllib.loads((folder / "pyproject.toml").read_text())["project"]
 
 
+def declared_libraries() -> list[str]:
+    """Return what the core and the packs require of other projects, with the library for bfloat16."""
+    core = project_of(ROOT / "core")
+    lines = [line for folder in (ROOT / "core", *PACKS) for line in project_of(folder)["dependencies"]]
+    return sorted({line for line in [*lines, *core["optional-dependencies"]["bfloat16"]] if not line.startswith("oprack")})
+
+
 def wheel_of(folder: Path, machine: str) -> Path:
-    """Find the wheel in dist/ of the project in a folder."""
+    """Find the built wheel of the project in a folder."""
     version = project_of(ROOT / "core")["version"] + "+full" * (folder == ROOT)
     stem = f"{project_of(folder)['name'].replace('-', '_')}-{version}"
-    [wheel] = [*DIST.glob(f"{stem}-*-any.whl"), *DIST.glob(f"{stem}-*_{machine}.whl")]
+    place = BUNDLE if folder == ROOT else DIST
+    [wheel] = [*place.glob(f"{stem}-*-any.whl"), *place.glob(f"{stem}-*_{machine}.whl")]
     return wheel
 
 

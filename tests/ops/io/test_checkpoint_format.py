@@ -8,9 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import google_crc32c
 import numpy as np
 import pytest
+from fastcrc import crc32
 
 import oprack
 from oprack import errors, pack, raw_ops
@@ -165,7 +165,7 @@ def write_index(prefix, block, compression=0):
 
     def add(block, compression=0):
         position, stored = varint(len(out)) + varint(len(block)), block + bytes([compression])
-        crc = google_crc32c.value(stored)
+        crc = crc32.iscsi(stored)
         out.extend(stored + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32))
         return position
 
@@ -225,7 +225,7 @@ def test_impossible_declarations_are_refused(tmp_path, block, compression, error
 
 
 def test_an_offset_past_four_gigabytes(tmp_path):
-    crc = google_crc32c.value(b"\x2a")
+    crc = crc32.iscsi(b"\x2a")
     checksum = struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)
     write_index(
         tmp_path / "c",

@@ -6,6 +6,8 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from oprack import _ops, _upcalls
 from oprack._process.signals import raise_if_signal
 from oprack._values.dtypes import DType, float32, float64, string
@@ -163,7 +165,7 @@ class Operand:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         view = self.as_tensor()._array.view()
         view.flags.writeable = False
-        return view.__array__(dtype, copy=copy)
+        return np.array(view, dtype, copy=copy)  # On NumPy 2.1 and 2.2, `view.__array__(None)` is float64.
 
     def _item(self) -> Any:
         array = self.as_tensor()._array

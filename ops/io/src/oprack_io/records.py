@@ -12,7 +12,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from google_crc32c import value as crc32c
+from fastcrc.crc32 import iscsi as crc32c
 
 from oprack import errors
 from oprack.pack import export, provide

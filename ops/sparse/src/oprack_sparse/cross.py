@@ -5,7 +5,6 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
-from farmhash import Fingerprint64
 
 from oprack import DType, int64, string
 from oprack.pack import (
@@ -121,7 +120,7 @@ def _fingerprints(column: Array) -> Array:
     """An integer is its own fingerprint."""
     if column.dtype != object:
         return column.view(np.uint64)
-    return np.fromiter(map(Fingerprint64, column.tolist()), np.uint64, len(column))
+    return provided("hash", "farmhash")(column)
 
 
 def _as_bytes(column: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The two hashes that no library offers in TensorFlow's form.
+"""Two hashes that no library offers in TensorFlow's form.
 
 Each is written once, over words that are either Python ints (one string) or uint64 arrays (many strings at a time).
 """

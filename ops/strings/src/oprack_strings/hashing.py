@@ -4,18 +4,19 @@ import math
 from functools import partial
 
 import numpy as np
-from farmhash import Fingerprint64
 
 from oprack import errors
 from oprack.pack import VALUES, Array, Ints, Spec, define, provide, require, require_rank
+from oprack_strings._farmhash import fingerprint_each
 from oprack_strings._hashes import hash_each, murmur64, siphash
-from oprack_strings._text import each, per_string
+from oprack_strings._text import per_string
 
 fast = per_string(
     "StringToHashBucketFast(input: string; num_buckets: int >= 1) -> output: int64",
     "Assigns each string to a bucket by its FarmHash fingerprint.",
 )
-fast.kernel(lambda input, num_buckets: each(Fingerprint64, input, np.uint64) % num_buckets)
+fast.kernel(lambda input, num_buckets: fingerprint_each(input) % num_buckets)
+provide("hash", "farmhash")(fingerprint_each)
 
 legacy = per_string(
     "StringToHashBucket(string_tensor: string; num_buckets: int >= 1) -> output: int64",
@@ -64,8 +65,8 @@ def fingerprint_kernel(data: Array, method: Array) -> Array:
         raise errors.InvalidArgumentError(f"method must be 'farmhash64', not {method.item()!r}")
     rows = data.reshape(len(data), math.prod(data.shape[1:]))
     if rows.dtype == object:
-        rows = each(Fingerprint64, rows, "<u8")
+        rows = fingerprint_each(rows)
         if rows.shape[1] == 1:
             return rows.view(np.uint8)
     items = rows.view(f"V{rows.shape[1] * rows.itemsize}") if rows.size else np.full((len(rows), 1), b"", object)
-    return each(Fingerprint64, items, "<u8").view(np.uint8)
+    return fingerprint_each(items.astype(object)).view(np.uint8)

@@ -19,6 +19,7 @@
 #include "movement/gather.h"
 #include "movement/transpose.h"
 #include "parsing/examples.h"
+#include "strings/farmhash.h"
 #include "reduce/layer_norm.h"
 #include "reduce/reduction.h"
 #include "reduce/softmax.h"

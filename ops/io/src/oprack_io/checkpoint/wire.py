@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import google_crc32c
+from fastcrc import crc32
 
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
 
@@ -15,7 +15,7 @@ class Corrupt(Exception):
 
 def crc(data: Any, start: int = 0) -> int:
     """Extend a CRC-32C over a buffer."""
-    return google_crc32c.extend(start, data)
+    return crc32.iscsi(data, start)
 
 
 def masked(value: int) -> int:
