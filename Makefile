@@ -54,7 +54,7 @@ compare-saved: peers
 	$(PEERS)/python benchmarks/compare_saved.py
 
 clean:
-	rm -rf .venv .venv-peers .venv-wheels build dist
+	rm -rf .venv .venv-peers .venv-wheels build dist dist-bundle
 
 .venv/tools:
 	$(PYTHON) -m venv .venv
@@ -75,7 +75,7 @@ clean:
 	touch $@ .venv/demo
 
 # These build from a copy of the tree, with tools of their own: see docs/platforms.md.
-.PHONY: wheels test-arm64 other-platforms distributions
+.PHONY: wheels test-arm64 other-platforms distributions test-versions
 wheels: distributions
 	$(WHEELS)/audit.py
 
@@ -84,6 +84,10 @@ test-arm64: distributions
 
 other-platforms: .venv-wheels/ready
 	$(WHEELS)/other_platforms.py
+
+VERSIONS ?= lowest
+test-versions: setup .venv-wheels/ready
+	$(WHEELS)/versions.py $(VERSIONS) $(ARGS)
 
 distributions: .venv-wheels/ready
 	$(WHEELS)/build_all.py

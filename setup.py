@@ -22,7 +22,9 @@ def libraries(requirements: list[str]) -> set[str]:
         if (line := pending.pop()) not in found and (own := re.match(r"(oprack[\w-]*)(?:\[(.*)\])?", line)):
             project = projects.get(own[1], {})
             pending += project.get("dependencies", []) if own[1] != "oprack" else []
-            pending += [each for extra in re.findall(r"\w+", own[2] or "") for each in project["optional-dependencies"][extra]]
+            pending += [
+                each for extra in re.findall(r"\w+", own[2] or "") for each in project["optional-dependencies"][extra]
+            ]
         found.add(line)
     return {line for line in found if not line.startswith("oprack")}
 

@@ -6,6 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from oprack import pack
+from oprack_slim.inventory import Inventory
+from oprack_slim.reach import reach
+
 ROOT = Path(__file__).resolve().parents[2]
 CATALOGUE = ROOT / "core/src/oprack/_registry/catalogue.json"
 UNIMPLEMENTED = ROOT / "tools/unimplemented_ops.txt"
@@ -32,4 +36,18 @@ def catalogue(table: dict[str, dict[str, str]]) -> str:
     """An op that has a home but is not written yet keeps its entry."""
     planned = {op: home for op, home in json.loads(CATALOGUE.read_text())["op"].items() if home != "later"}
     later = {line: "later" for line in UNIMPLEMENTED.read_text().splitlines() if line and not line.startswith("#")}
-    return json.dumps(table | {"op": planned | later | table["op"]}, indent=0, sort_keys=True) + "\n"
+    whole = table | {"op": planned | later | table["op"], "also": further_packs(table)}
+    return json.dumps(whole, indent=0, sort_keys=True) + "\n"
+
+
+def further_packs(table: dict[str, dict[str, str]]) -> dict[str, str]:
+    """For `oprack needs`: the packs that each name's code calls on, besides its own and those that all code may use."""
+    inventory = Inventory()
+    calls = {name: reach([pack.provided("name", name)], inventory)[0] for name in table["name"]}
+    found = {}
+    for name, keys in calls.items():
+        deeper = {key for kind, other in keys if kind == "name" for key in calls.get(other, ())}
+        packs = {table[kind].get(other, "array") for kind, other in keys | deeper if kind in ("op", "name")}
+        if packs := packs - {table["name"][name], "array", "math"}:
+            found[name] = " ".join(sorted(packs))
+    return found

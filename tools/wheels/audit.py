@@ -11,7 +11,20 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from common import BUNDLE, DIST, HERE, NATIVE, PACKS, ROOT, declared_libraries, download, install, project_of, run, wheel_of
+from common import (
+    BUNDLE,
+    DIST,
+    HERE,
+    NATIVE,
+    PACKS,
+    ROOT,
+    declared_libraries,
+    download,
+    install,
+    project_of,
+    run,
+    wheel_of,
+)
 from elftools.elf.elffile import ELFFile
 
 MEGABYTE = 1_000_000

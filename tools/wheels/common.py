@@ -44,7 +44,9 @@ def declared_libraries() -> list[str]:
     """Return what the core and the packs require of other projects, with the library for bfloat16."""
     core = project_of(ROOT / "core")
     lines = [line for folder in (ROOT / "core", *PACKS) for line in project_of(folder)["dependencies"]]
-    return sorted({line for line in [*lines, *core["optional-dependencies"]["bfloat16"]] if not line.startswith("oprack")})
+    return sorted(
+        {line for line in [*lines, *core["optional-dependencies"]["bfloat16"]] if not line.startswith("oprack")}
+    )
 
 
 def wheel_of(folder: Path, machine: str) -> Path:

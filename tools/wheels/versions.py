@@ -1,4 +1,4 @@
-"""Runs a fixed part of the tests on other versions: `lowest` libraries, the `newest` Python, or its `free-threaded` build.
+"""Runs a fixed part of the tests on the `lowest` libraries, the `newest` Python, or its `free-threaded` build.
 
 Run `make setup` first. The core is built anew for the other Python; the packs are used where they lie in the checkout.
 """
@@ -15,8 +15,8 @@ from common import CACHE, NEWEST_PYTHON, PACKS, ROOT, declared_libraries, run, s
 
 # Where versions have made a difference: conversion, annotations, threads, file formats and each library's own pack.
 TESTS = """
-core/test_tensor.py core/test_dlpack.py core/test_raw_ops.py core/test_tape.py core/test_structure.py core/test_threads.py
-core/test_signals_and_forks.py formats ops/array ops/control ops/image ops/io ops/linalg ops/parsing ops/signal
+core/test_tensor.py core/test_dlpack.py core/test_raw_ops.py core/test_tape.py core/test_structure.py
+core/test_threads.py core/test_signals_and_forks.py formats ops/control ops/image ops/io ops/linalg ops/parsing
 ops/special ops/strings plugins/autograph plugins/fsspec plugins/savedmodel plugins/mpi/test_one_process.py
 """
 TEST_TOOLS = ["pytest", "pytest-xdist", "gcp-storage-emulator", "mpich"]
@@ -31,9 +31,9 @@ NOT_FREE_THREADED = {"google-re2": "ops/strings", "gcsfs": "plugins/fsspec", "gc
 def find_python(kind: str) -> Path | None:
     if kind == "lowest":
         return ROOT / ".venv/bin/python"
-    if found := shutil.which(f"python{NEWEST_PYTHON}{'t' * (kind == 'free-threaded')}"):
-        if subprocess.run([found, "-c", ""], capture_output=True).returncode == 0:  # pyenv leaves stubs that fail.
-            return Path(found)
+    found = shutil.which(f"python{NEWEST_PYTHON}{'t' * (kind == 'free-threaded')}")
+    if found and not subprocess.run([found, "-c", ""], capture_output=True).returncode:  # pyenv leaves stubs that fail.
+        return Path(found)
     python = CACHE / f"python-{kind}/bin/python"
     if not python.exists() and shutil.which("micromamba"):
         options = "--yes", "--quiet", "--channel=conda-forge", f"--prefix={python.parents[1]}"
@@ -64,14 +64,17 @@ def main() -> int:
     arguments = parser.parse_args()
     kind = arguments.kind
     if not (base := find_python(kind)):
-        skip(f"the tests on the {kind} Python", f"there is no Python {NEWEST_PYTHON} of that kind, and micromamba got none")
+        skip(
+            f"the tests on the {kind} Python",
+            f"there is no Python {NEWEST_PYTHON} of that kind, and micromamba got none",
+        )
         return 0
     libraries = [line.replace(">=", "==") if kind == "lowest" else line for line in declared_libraries()] + TEST_TOOLS
     tests = TESTS.split()
     for library, folder in NOT_FREE_THREADED.items() if kind == "free-threaded" else ():
         libraries = [line for line in libraries if not line.startswith(library)]
         tests = [test for test in tests if test != folder]
-        skip(f"tests/{folder} on the free-threaded Python", f"{library} has no wheels for it, or needs what has none")
+        skip(f"tests/{folder} on the free-threaded Python", f"{library} is left out, for want of wheels")
     python = make_environment(CACHE / f"environment-{kind}", base, libraries)
     chosen = arguments.pytest or ["-n", "auto", "--dist", "loadgroup", *(f"tests/{test}" for test in tests)]
     command = [python, "-m", "pytest", "--quiet", "-p", "no:cacheprovider", "-m", "not slow", *chosen]

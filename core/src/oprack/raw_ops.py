@@ -5,6 +5,8 @@ import typing as _typing
 from oprack._process.signals import defer_signals as _defer_signals
 from oprack._registry.registry import registry as _registry
 
+__path__: list[str] = []  # So `from oprack.raw_ops import Relu` asks `NamespaceImporter`, which says what to install.
+
 
 def __getattr__(name: str) -> _typing.Any:
     if name == "__all__":

@@ -40,3 +40,14 @@ def test_a_batch_hashes_as_its_strings_do_alone(bucket):
     rng = random.Random(0)
     texts = [rng.randbytes(rng.randrange(26)) + bytes(i % 2) for i in range(200)] + [bytes(300)]
     assert bucket(texts).numpy().tolist() == [int(bucket(text)) for text in texts]
+
+
+def test_farmhash_of_every_range_of_lengths():
+    known = {0: 1936946117179621456, 3: 1486536572171691163, 7: 2513219638405408418, 16: 1080060857502750420}
+    known |= {32: 1917831512995979081, 64: 8468179876952591436, 65: 5089956174350597567, 128: 2037963038260878803}
+    known |= {200: 525935771297148851}
+    for copies in 1, 20:  # Many strings of one length are hashed together.
+        texts, wanted = [bytes(range(length)) for length in known] * copies, list(known.values()) * copies
+        assert raw_ops.StringToHashBucketFast(input=texts, num_buckets=2**63 - 1).numpy().tolist() == wanted
+        whole = raw_ops.Fingerprint(data=texts, method="farmhash64").numpy().view("<u8").ravel()
+        assert (whole % (2**63 - 1)).tolist() == wanted

@@ -110,6 +110,30 @@ def test_appends_upload_everything_or_compose(gcs_root, calls, monkeypatch, mode
     assert gfile.listdir(gcs_root) == ["log"]
 
 
+def test_an_append_whose_answer_is_lost_lands_once(gcs_root, monkeypatch):
+    monkeypatch.setenv("GCS_APPEND_MODE", "compose")
+    write(path := f"{gcs_root}/log", "one")
+    request, used = GCSFileSystem._request, set()
+
+    async def lose_the_answer(self, method, url, *arguments, **options):
+        if not url.endswith("/compose"):
+            return await request(self, method, url, *arguments, **options)
+        if options["ifGenerationMatch"] in used:  # The emulator has no preconditions.
+            raise FileExistsError
+        used.add(options["ifGenerationMatch"])
+        await request(self, method, url, *arguments, **options)
+        raise RuntimeError("the answer was lost")
+
+    monkeypatch.setattr(GCSFileSystem, "_request", lose_the_answer)
+    file = gfile.GFile(path, "a")
+    file.write("two")
+    with pytest.raises(errors.UnknownError, match="was lost"):
+        file.flush()
+    with pytest.raises(errors.FailedPreconditionError):
+        file.close()
+    assert read(path) == b"onetwo"
+
+
 def test_a_directory_without_a_marker_goes_with_its_last_file(gcs_root):
     write(f"{gcs_root}/implied/f", "a")
     assert gfile.isdir(f"{gcs_root}/implied")

@@ -25,7 +25,7 @@ class Build(NamedTuple):
         target = self.folder / "site"
         if not target.exists():
             zipfile.ZipFile(self.wheel).extractall(target)
-            for pattern in "numpy*", "cffi", "_cffi_backend*", "farmhash*":
+            for pattern in "numpy*", "cffi", "_cffi_backend*", "fastcrc*":
                 for path in Path(np.__file__).parents[1].glob(pattern):
                     (target / path.name).symlink_to(path)
         return target

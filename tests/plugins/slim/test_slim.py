@@ -68,7 +68,7 @@ def test_it_holds_only_the_modules_and_libraries_that_are_needed(build):
     [metadata] = [archive.read(file).decode() for file in files if file.endswith("METADATA")]
     assert "Name: oprack\n" in metadata and "Requires-Dist: numpy" in metadata and "scipy" not in metadata
     assert "Requires-Dist: oprack" not in metadata and "Requires-Dist: scales" not in metadata
-    assert "Requires-Dist: cityhash" in metadata  # Its module, farmhash, is a compiled file alone.
+    assert "Requires-Dist: cffi" in metadata and "re2" not in metadata
 
 
 def test_it_reports_sizes_the_check_and_the_missing_compiler(build):

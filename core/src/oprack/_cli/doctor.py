@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from importlib import metadata
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from oprack._native.cpu import cpu_features
 from oprack._registry.exports import provided, provided_names
 from oprack._registry.index_file import entry_names
 from oprack._registry.lookup import home_of, suggestion
-from oprack._registry.packs import PackWarning, Problem
+from oprack._registry.packs import Pack, PackWarning, Problem
 from oprack._registry.registry import registry
 
 Findings = tuple[list[Problem], list[Problem]]  # What is broken, and what is only missing.
@@ -36,6 +37,7 @@ def main(argv: list[str]) -> int:
     broken = []
     for name, (problems, notes) in _examine_all():
         pack = registry.packs[name]
+        problems = [*problems, *_mismatches(pack)]
         state = "BROKEN" if problems else "switched off by OPRACK_DISABLE" if pack.disabled else "ok"
         print(f"{name} ({pack.distribution} {pack.version}): {state}")
         for label, (cause, remedy) in [*(("cause", p) for p in problems), *(("note", note) for note in notes)]:
@@ -54,6 +56,8 @@ def _describe_host() -> Iterator[tuple[str, str]]:
         yield "C host", str(error)
     else:
         yield "C host", "loaded"
+    if "cpu" not in registry.packs:
+        yield "C kernels", "absent, so ops run on NumPy, often several times slower: pip install 'oprack[cpu]'"
     yield "CPU features", " ".join(sorted(cpu_features())) or "none known"
     yield "threads", f"{threads.thread_count()}, of {threads.available_cores()} available cores"
     blas = np.show_config("dicts").get("Build Dependencies", {}).get("blas", {}).get("name", "unknown")
@@ -70,6 +74,18 @@ def _diagnoses() -> Iterator[tuple[str, str]]:
             yield from provided("diagnosis", name)()
         except errors.OpError as error:
             yield name, str(error)
+
+
+def _mismatches(pack: Pack) -> Iterator[Problem]:
+    """Our own packs work only with the core of their version, and the bundle holds their files already."""
+    own = f"oprack-{pack.name}"
+    for found in list(metadata.distributions(name=own))[:1] if home_of("pack", pack.name) else ():
+        if any(core.version.endswith("+full") for core in list(metadata.distributions(name="oprack"))[:1]):
+            cause = f"{own} {found.version} is installed over the bundle, which has the same files"
+            yield Problem(cause, f"pip uninstall {own}, and then reinstall the bundle")
+        elif found.version.partition("+")[0] != oprack.__version__:
+            cause = f"its version is {found.version}, and the core's is {oprack.__version__}"
+            yield Problem(cause, f"pip install {own}=={oprack.__version__}")
 
 
 def _examine_all() -> Iterator[tuple[str, Findings]]:

@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 
 import oprack
 from oprack import errors
+from oprack._registry.catalogue import dropped
 from oprack._registry.exports import provided, provided_names
 from oprack._registry.lookup import home_of, suggestion
 
-_BUILT_IN = ("packs", "ops", "explain", "doctor")
+_BUILT_IN = ("packs", "ops", "explain", "doctor", "needs")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _command(name: str) -> Callable[[list[str]], int]:
     if name in _BUILT_IN:
         return importlib.import_module(f"oprack._cli.{name}").main
-    known = [*_BUILT_IN, *provided_names("command")]
+    known = [*_BUILT_IN, *provided_names("command"), *dropped("command")]
     if name not in known and not home_of("command", name):
         raise errors.NotFoundError(f"there is no such command{suggestion(name, known) or '; see oprack --help'}")
     return provided("command", name)
@@ -52,4 +53,6 @@ def _usage() -> str:
         except errors.OpError as error:
             summary = f"({error})"
         lines.append(f"  {name:<9} {summary}")
+    if dropped("command"):
+        lines += ["", f"This slim build leaves out: {', '.join(dropped('command'))}"]
     return "\n".join(lines)

@@ -9,6 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, TypeVar
 
+from oprack._registry.catalogue import home_of, homes
 from oprack._registry.lookup import NotInstalledError, find
 from oprack._registry.overloads import with_overloads
 from oprack._registry.registry import registry
@@ -76,6 +77,8 @@ def resolve(name: str) -> Any:
             return Namespace(f"oprack.{name}")
         if above := [prefix for prefix in registry.names("fallback") if f"{name}.".startswith(prefix + ".")]:
             return find("fallback", above[-1])(name)
+        if name not in homes("name") and home_of("name", name):  # Only the whole name tells which pack is missing.
+            return Namespace(f"oprack.{name}")
     return with_overloads(name, find("name", name))
 
 
@@ -102,10 +105,11 @@ class NamespaceImporter:
             return None
         try:
             value = getattr(sys.modules[parent], child)
-        except NotInstalledError:
-            return None
         except AttributeError as advice:
-            if parent == "oprack" or isinstance(sys.modules[parent], Namespace):
+            is_known = parent == "oprack.raw_ops" or home_of("name", name.removeprefix("oprack."))
+            if isinstance(advice, NotInstalledError) and not is_known:
+                return None
+            if parent in ("oprack", "oprack.raw_ops") or isinstance(sys.modules[parent], Namespace):
                 raise ModuleNotFoundError(str(advice)) from None
             return None
         return ModuleSpec(name, self, loader_state=value) if isinstance(value, ModuleType) else None  # type: ignore[arg-type]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import functools
 import os
@@ -10,6 +9,7 @@ from typing import Any
 
 from oprack import errors
 from oprack.pack import provide
+from oprack.pack.process import raise_if_signal
 
 from .files import StagedWriter
 from .filesystem import FsspecFileSystem, os_error
@@ -41,22 +41,9 @@ class GoogleCloudStorage(ObjectStore):
             raise errors.InvalidArgumentError(f"GCS_APPEND_MODE is {mode!r}; set it to 'compose' or leave it unset")
         if not mode:
             return super().open_write(path, append)
-        extend = functools.partial(self._compose, path)
+        extend = _Composer(self, path)
         continues = self._file_to_replace(path) is not None and append
         return StagedWriter(extend if continues else functools.partial(self._upload, path), extend)
-
-    def _compose(self, path: str, local_path: str) -> None:
-        """Upload only the new bytes, and have the server join them to the object."""
-        if not os.path.getsize(local_path):
-            return
-        suffix = f".tmpcompose{os.urandom(8).hex()}"
-        self._upload(path + suffix, local_path)
-        with self._changing(path) as (backend, name):
-            try:
-                backend.merge(name, [name, name + suffix])
-            finally:
-                with contextlib.suppress(Exception):  # Failing here would make the caller append twice.
-                    backend.rm_file(name + suffix)
 
     def _connect(self, path: str) -> Any:
         try:
@@ -66,3 +53,37 @@ class GoogleCloudStorage(ObjectStore):
         # This class speaks only the JSON API; gcsfs's default one also calls gRPC services, which emulators lack.
         emulator = os.environ.get("STORAGE_EMULATOR_HOST", "default") or "default"
         return GCSFileSystem() if emulator == "default" else GCSFileSystem(token="anon")
+
+
+class _Composer:
+    """Appends by uploading only the new bytes, and having the server join them to the object.
+
+    A request may take effect although its answer is lost. So every try at one append, gcsfs's or the caller's, is for
+    the generation of the object that the first try saw, and the server refuses it once that has changed.
+    """
+
+    def __init__(self, store: GoogleCloudStorage, path: str) -> None:
+        self._store, self._path = store, path
+        self._generation: str | None = None
+
+    def __call__(self, local_path: str) -> None:
+        if not os.path.getsize(local_path):
+            return
+        suffix = f".tmpcompose{os.urandom(8).hex()}"
+        self._store._upload(self._path + suffix, local_path)
+        with self._store._changing(self._path) as (backend, name):
+            bucket, _, key = name.partition("/")
+            request = {"sourceObjects": [{"name": key}, {"name": key + suffix}], "destination": {"name": key}}
+            try:
+                self._generation = self._generation or backend.info(name)["generation"]
+                backend.call("POST", "b/{}/o/{}/compose", bucket, key, ifGenerationMatch=self._generation, json=request)
+                self._generation = None
+            except FileExistsError:  # gcsfs's way to say 412.
+                raise errors.FailedPreconditionError(
+                    f"{self._path} changed during an append, which may or may not have landed"
+                ) from None
+            finally:
+                try:
+                    backend.rm_file(name + suffix)
+                except Exception as error:  # Failing here would make the caller append twice.
+                    raise_if_signal(error)

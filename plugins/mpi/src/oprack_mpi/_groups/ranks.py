@@ -7,7 +7,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from oprack_mpi._job.tags import INTENT
 from oprack_mpi._waiting import named, poll
 
 _INTENT_BYTES = 256
+_MOST_BYTES = 1 << 30  # In one call. Before MPI 4, as in Open MPI, counts have 32 bits.
 _OPERATIONS = {"Add": MPI.SUM, "Mul": MPI.PROD, "Min": MPI.MIN, "Max": MPI.MAX}
 _lock = threading.RLock()  # MPI matches collectives by their order, so a rank is in one at a time.
 _groups: dict[tuple[int, int] | None, Ranks] = {}
@@ -58,26 +59,28 @@ class Ranks:
 
     def reduce(self, array: Array, merge: str) -> Array:
         result = _empty(array.shape, array.dtype)
-        self._communicator.Allreduce(array, result, _operation(merge, array.dtype))
+        _in_pieces(partial(self._communicator.Allreduce, op=_operation(merge, array.dtype)), array, result, array.size)
         return result
 
     def gather(self, array: Array) -> Array:
         result = _empty((len(self.names), *array.shape), array.dtype)
-        self._communicator.Allgather(_bytes(array), _bytes(result))
+        _in_pieces(self._communicator.Allgather, _bytes(array), _bytes(result), array.nbytes)
         return result
 
     def reduce_scatter(self, parts: Array, merge: str) -> Array:
         result = _empty(parts.shape[1:], parts.dtype)
-        self._communicator.Reduce_scatter_block(parts, result, _operation(merge, parts.dtype))
+        collective = partial(self._communicator.Reduce_scatter_block, op=_operation(merge, parts.dtype))
+        _in_pieces(collective, parts, result, result.size)
         return result
 
     def all_to_all(self, parts: Array) -> Array:
         result = _empty(parts.shape, parts.dtype)
-        self._communicator.Alltoall(_bytes(parts), _bytes(result))
+        _in_pieces(self._communicator.Alltoall, _bytes(parts), _bytes(result), parts.nbytes // len(self.names))
         return result
 
     def broadcast(self, array: Array, sender: int) -> Array:
-        self._communicator.Bcast(_bytes(array), sender)
+        for start in range(0, array.nbytes, _MOST_BYTES):
+            self._communicator.Bcast(_bytes(array)[start : start + _MOST_BYTES], sender)
         return array
 
 
@@ -102,6 +105,20 @@ def _form(job: Job, group_key: int, group_size: int, timeout: float) -> Ranks:
         job.fail(errors.DeadlineExceededError(f"of a group of {group_size}, only {came} came in {timeout:g} s"))
     with job.watchdog.limit(timeout, f"{named('rank', members)} did not form a group"):
         return Ranks(job, members, job.world.Create_group(job.world.group.Incl(members)))
+
+
+def _in_pieces(collective: Callable[[Array, Array], None], source: Array, target: Array, width: int) -> None:
+    """Run a collective on arrays of one row, or of a row for each rank, a bounded number of columns at a time."""
+    if max(source.nbytes, target.nbytes) <= _MOST_BYTES:
+        return collective(source, target)
+    source, target = source.reshape(-1, width), target.reshape(-1, width)
+    step = max(_MOST_BYTES // (max(len(source), len(target)) * source.itemsize), 1)
+    for start in range(0, width, step):
+        place = target[:, start : start + step]
+        piece = place if place.flags.c_contiguous else np.empty(place.shape, place.dtype)
+        collective(np.ascontiguousarray(source[:, start : start + step]), piece)
+        if piece is not place:
+            place[...] = piece
 
 
 def _fixed_size(intent: str) -> bytes:

@@ -16,7 +16,7 @@ from oprack_savedmodel.commands.overview import LIKELY, Overview, choose, overvi
 from oprack_savedmodel.commands.picture import draw
 from oprack_savedmodel.models.arguments import describe
 from oprack_savedmodel.translation.frames import LOOP
-from oprack_savedmodel.translation.support import install_line, missing, packs_of
+from oprack_savedmodel.translation.support import install_line, missing, other_packs_of, packs_of
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -73,6 +73,7 @@ def _report(found: Overview) -> dict[str, Any]:
         "ops": dict(sorted(ops.items())),
         "packs": packs,
         "install": install_line({*packs, "cpu", "savedmodel"}),
+        "other_packs": other_packs_of(ops),
         "missing": missing(ops),
     }
 
@@ -99,6 +100,8 @@ def _lines(path: str, found: Overview) -> Iterator[str]:
     counts = ", ".join(f"{op}:{count}" for op, count in report["ops"].items())
     yield from textwrap.wrap(f"ops: {counts}", 100, subsequent_indent="  ")
     yield f"packs: {report['install']}"
+    if report["other_packs"]:
+        yield f"other packs, not oprack's own: {', '.join(report['other_packs'])}"
     yield "missing:" if report["missing"] else "missing: nothing"
     yield from (f"  {op}: {reason}" for op, reason in report["missing"].items())
 

@@ -34,6 +34,12 @@ def packs_of(ops: Iterable[str]) -> list[str]:
     return sorted(home for home in homes if home and home != _NOT_IMPLEMENTED)
 
 
+def other_packs_of(ops: Iterable[str]) -> list[str]:
+    """Name the installed third-party packs that define these ops."""
+    providers = {find_op(needed).provider for op in ops if not _obstacle(op) for needed in _translated(op)}
+    return sorted(provider for provider in providers if not home_of("pack", provider))
+
+
 def missing(ops: Iterable[str]) -> dict[str, str]:
     """Return the reason for each of these ops that cannot run."""
     return {op: reason for op in sorted(ops) if (reason := _obstacle(op))}

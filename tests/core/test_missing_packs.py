@@ -1,0 +1,59 @@
+"""What a user is told to install."""
+
+import tomllib
+
+import pytest
+from fresh import ROOT, python
+
+from oprack._cli.main import main
+from oprack._registry.catalogue import homes
+
+
+def needs(tmp_path, capsys, **files):
+    for name, text in files.items():
+        (tmp_path / f"{name}.py").write_text(text, "utf-8-sig")
+    assert main(["needs", str(tmp_path / "script.py")]) == 0
+    [line] = capsys.readouterr().out.splitlines()
+    return set(line.removeprefix("pip install 'oprack[").removesuffix("]'").split(","))
+
+
+def test_needs_follows_aliases_and_modules_beside_the_script(tmp_path, capsys):
+    script = "import oprack as tf, helper\nops = tf.raw_ops\nops.Lgamma(x=1.0).numpy()\nraise SystemExit(1)"
+    helper = "from oprack.raw_ops import Relu\nfrom oprack import *\nraw_ops.Cholesky"
+    assert needs(tmp_path, capsys, script=script, helper=helper) == {"array", "cpu", "math", "special", "nn", "linalg"}
+
+
+def test_needs_knows_what_a_function_calls(tmp_path, capsys):
+    assert {"tensorflow", "nn", "random"} <= needs(tmp_path, capsys, script="import tensorflow as tf\ntf.nn.dropout")
+
+
+def test_needs_refuses_what_is_not_python(tmp_path, capsys):
+    (tmp_path / "script.py").write_text("def (")
+    assert main(["needs", str(tmp_path / "script.py")]) == 1
+    assert "script.py cannot be read" in capsys.readouterr().err
+
+
+def test_errors_name_the_pack_that_has_the_name():
+    cases = {
+        "oprack.saved_model.load": "savedmodel",
+        "oprack.train.Checkpoint": "train",
+        "from oprack.train import Checkpoint": "train",
+        "from oprack.raw_ops import Relu": "nn",
+    }
+    code = f"""
+        import oprack
+        for statement in {list(cases)}:
+            try:
+                exec(statement)
+            except (AttributeError, ImportError) as error:
+                print(error)
+    """
+    lines = python(code, OPRACK_DISABLE=",".join(homes("pack"))).splitlines()
+    assert [line.split("'")[1] for line in lines] == list(cases.values())
+
+
+@pytest.mark.parametrize("pack", sorted(homes("pack")))
+def test_the_extra_all_has_every_pack(pack):
+    extras = tomllib.loads((ROOT / "core/pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert extras[pack] == [f"oprack-{pack}==0.1.0"]
+    assert pack in [name for line in extras["standard"] + extras["all"] for name in line[7:-1].split(",")]
