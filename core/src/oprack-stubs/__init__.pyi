@@ -34,7 +34,7 @@ def __getattr__(name: str) -> _typing.Any:
 newaxis: None
 from oprack import (audio, autodiff, autograph, bitwise, compat, data, debugging, distribute, dtypes, experimental,
     graph, graph_util, image, io, linalg, lookup, math, nest, nn, optimizers, profiler, quantization, ragged, random,
-    saved_model, sets, signal, sparse, strings, sysconfig, test, train, version)
+    saved_model, sets, signal, sparse, strings, summary, sysconfig, test, train, version)
 from oprack._autodiff.custom import (no_gradient)
 from oprack._autodiff.sources import (UnconnectedGradients)
 from oprack._autodiff.wrappers import (grad_pass_through, recompute_grad)
@@ -133,7 +133,7 @@ __all__ = ["AggregationMethod", "Assert", "CriticalSection", "DType", "DeviceSpe
     "saturate_cast", "saved_model", "scalar_mul", "scan", "scatter_nd", "searchsorted", "sequence_mask", "sets",
     "shape", "shape_n", "sigmoid", "sign", "signal", "sin", "sinh", "size", "slice", "sort", "space_to_batch",
     "space_to_batch_nd", "sparse", "split", "sqrt", "square", "squeeze", "stack", "stand_in", "stop_gradient",
-    "strided_slice", "string", "strings", "subtract", "switch_case", "sysconfig", "tan", "tanh",
+    "strided_slice", "string", "strings", "subtract", "summary", "switch_case", "sysconfig", "tan", "tanh",
     "tensor_scatter_nd_add", "tensor_scatter_nd_max", "tensor_scatter_nd_min", "tensor_scatter_nd_sub",
     "tensor_scatter_nd_update", "tensordot", "test", "tile", "timestamp", "train", "transpose", "truediv",
     "truncatediv", "truncatemod", "tuple", "type_spec_from_value", "uint16", "uint32", "uint64", "uint8", "unique",

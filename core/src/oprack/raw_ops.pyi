@@ -129,6 +129,9 @@ def Atanh(*, x: _TensorLike, name: str | None = None) -> Tensor:
 def AudioSpectrogram(*, input: _TensorLike, window_size: int, stride: int, magnitude_squared: bool | None = False, name: str | None = None) -> Tensor:
     "Turns [samples, channels] audio into the [channels, windows, bins] magnitudes of its Hann-windowed spectra."
 
+def AudioSummaryV2(*, tag: _TensorLike, tensor: _TensorLike, sample_rate: _TensorLike, max_outputs: int | None = 3, name: str | None = None) -> Tensor:
+    "Returns a serialized summary of the first sounds of a batch."
+
 def AvgPool(*, value: _TensorLike, ksize: Sequence[int], strides: Sequence[int], padding: str | bytes, data_format: str | bytes | None = 'NHWC', name: str | None = None) -> Tensor:
     "Takes the mean of each window of an image, not counting padding."
 
@@ -295,6 +298,9 @@ def CacheDatasetV2(*, input_dataset: _TensorLike, filename: _TensorLike, cache: 
 def Case(*, branch_index: _TensorLike, input: _TensorLike, Tout: Sequence[_Any], branches: Sequence[_Any], output_shapes: Sequence[_Any] | None = ..., name: str | None = None) -> list[Tensor]:
     "Calls the function at an index, or the last one if it is out of range."
 
+def CaseFoldUTF8(*, input: _TensorLike, name: str | None = None) -> Tensor:
+    "Applies Unicode's NFKC_Casefold to each string."
+
 def Cast(*, x: _TensorLike, DstT: _Any, Truncate: bool | None = False, name: str | None = None) -> Tensor:
     "Converts to another type; with Truncate, a narrower float drops bits instead of rounding."
 
@@ -315,6 +321,9 @@ def CholeskyGrad(*, l: _TensorLike, grad: _TensorLike, name: str | None = None) 
 
 def ClipByValue(*, t: _TensorLike, clip_value_min: _TensorLike, clip_value_max: _TensorLike, name: str | None = None) -> Tensor:
     "Limits each element, or each part of a complex one, to a range; the lower bound wins if they cross."
+
+def CloseSummaryWriter(*, writer: _TensorLike, name: str | None = None) -> None:
+    "Finishes a writer's file."
 
 def CollectiveAllToAllV2(*, input: _TensorLike, group_size: _TensorLike, group_key: _TensorLike, instance_key: _TensorLike, ordering_token: _TensorLike, communication_hint: str | bytes | None = 'auto', timeout_seconds: float | None = 0, is_stateless: bool | None = False, name: str | None = None) -> Tensor:
     "Splits each member's tensor along axis 0, and gives member i every member's i-th part."
@@ -407,6 +416,9 @@ def Cos(*, x: _TensorLike, name: str | None = None) -> Tensor:
 
 def Cosh(*, x: _TensorLike, name: str | None = None) -> Tensor:
     "Takes the hyperbolic cosine."
+
+def CreateSummaryFileWriter(*, writer: _TensorLike, logdir: _TensorLike, max_queue: _TensorLike, flush_millis: _TensorLike, filename_suffix: _TensorLike, name: str | None = None) -> None:
+    "Gives a writer a new file in `logdir`, unless it has one."
 
 def CropAndResize(*, image: _TensorLike, boxes: _TensorLike, box_ind: _TensorLike, crop_size: _TensorLike, method: str | bytes | None = 'bilinear', extrapolation_value: float | None = 0, name: str | None = None) -> Tensor:
     "Samples a grid over each box, [y1, x1, y2, x2] as fractions of the image that box_ind names."
@@ -729,11 +741,22 @@ _FakeQuantWithMinMaxVarsPerChannelGradientOutputs = NamedTuple("_FakeQuantWithMi
 def FakeQuantWithMinMaxVarsPerChannelGradient(*, gradients: _TensorLike, inputs: _TensorLike, min: _TensorLike, max: _TensorLike, num_bits: int | None = 8, narrow_range: bool | None = False, name: str | None = None) -> _FakeQuantWithMinMaxVarsPerChannelGradientOutputs:
     "Sends each gradient to its input if that is in its channel's range, and otherwise to the end that clipped it."
 
+_FastBertNormalizeOutputs = NamedTuple("_FastBertNormalizeOutputs", [("output_values", Tensor), ("output_offsets", Tensor), ("output_row_splits", Tensor)])
+def FastBertNormalize(*, input_values: _TensorLike, fast_bert_normalizer_model: _TensorLike, get_offsets: bool | None = False, name: str | None = None) -> _FastBertNormalizeOutputs:
+    "Replaces each character as a model says. The offsets give the source of each byte of a result, and of its end."
+
+_FastWordpieceTokenizeWithOffsetsOutputs = NamedTuple("_FastWordpieceTokenizeWithOffsetsOutputs", [("output_subwords", Tensor), ("output_ids", Tensor), ("output_row_splits", Tensor), ("start_values", Tensor), ("end_values", Tensor)])
+def FastWordpieceTokenizeWithOffsets(*, input_values: _TensorLike, wp_model: _TensorLike, name: str | None = None) -> _FastWordpieceTokenizeWithOffsetsOutputs:
+    "Cuts words, or whole texts if the model says so, into the longest pieces of its vocabulary."
+
 def Fill(*, dims: _TensorLike, value: _TensorLike, name: str | None = None) -> Tensor:
     "Repeats a scalar over a shape."
 
 def FilterDataset(*, input_dataset: _TensorLike, other_arguments: _TensorLike, predicate: _Any, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Keeps the elements for which a predicate holds."
+
+def FindSourceOffsets(*, offsets_map: _TensorLike, input_offsets_values: _TensorLike, input_offsets_splits: _TensorLike, name: str | None = None) -> Tensor:
+    "Turns a row of byte offsets in each normalised string into offsets in its source."
 
 def Fingerprint(*, data: _TensorLike, method: _TensorLike, name: str | None = None) -> Tensor:
     "Gives the 8 bytes of a FarmHash fingerprint for each item of a batch."
@@ -759,6 +782,9 @@ def FloorDiv(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tens
 
 def FloorMod(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Gives the remainder, with the sign of y."
+
+def FlushSummaryWriter(*, writer: _TensorLike, name: str | None = None) -> None:
+    "Lets readers see all that a writer has been given."
 
 def For(*, start: _TensorLike, limit: _TensorLike, delta: _TensorLike, input: _TensorLike, body: _Any, name: str | None = None) -> list[Tensor]:
     "Replaces the inputs with `body` of an index and them, for each index of a range."
@@ -857,6 +883,9 @@ def HashTableV2(*, key_dtype: _Any, value_dtype: _Any, container: str | bytes | 
 def HistogramFixedWidth(*, values: _TensorLike, value_range: _TensorLike, nbins: _TensorLike, dtype: _Any = ..., name: str | None = None) -> Tensor:
     "Counts values in equal bins over a range; those outside it go to the first or the last bin."
 
+def HistogramSummary(*, tag: _TensorLike, values: _TensorLike, name: str | None = None) -> Tensor:
+    "Returns a serialized summary of a histogram."
+
 def IFFT(*, input: _TensorLike, name: str | None = None) -> Tensor:
     "Takes the inverse Fourier transform over the last axis."
 
@@ -904,6 +933,9 @@ def ImageProjectiveTransformV2(*, images: _TensorLike, transforms: _TensorLike, 
 
 def ImageProjectiveTransformV3(*, images: _TensorLike, transforms: _TensorLike, output_shape: _TensorLike, fill_value: _TensorLike, interpolation: str | bytes, fill_mode: str | bytes | None = 'CONSTANT', name: str | None = None) -> Tensor:
     "ImageProjectiveTransformV2 with a value for what lies outside the input."
+
+def ImageSummary(*, tag: _TensorLike, tensor: _TensorLike, max_images: int | None = 3, bad_color: _Any = ..., name: str | None = None) -> Tensor:
+    "Returns a serialized summary of the first images of a batch. Pixels that are not finite get `bad_color`."
 
 def InTopK(*, predictions: _TensorLike, targets: _TensorLike, k: int, name: str | None = None) -> Tensor:
     "Says for each row whether fewer than k predictions are larger than the target's."
@@ -1189,6 +1221,9 @@ _MergeOutputs = NamedTuple("_MergeOutputs", [("output", Tensor), ("value_index",
 def Merge(*, inputs: _TensorLike, name: str | None = None) -> _MergeOutputs:
     "Passes on the first input that has a value, and its index."
 
+def MergeSummary(*, inputs: _TensorLike, name: str | None = None) -> Tensor:
+    "Returns a serialized summary of the values of other summaries, whose tags must differ."
+
 def MergeV2Checkpoints(*, checkpoint_prefixes: _TensorLike, destination_prefix: _TensorLike, delete_old_dirs: bool | None = True, allow_missing_files: bool | None = False, name: str | None = None) -> None:
     "Joins checkpoints as the shards of one, by renaming their files."
 
@@ -1274,6 +1309,13 @@ def NonMaxSuppressionV5(*, boxes: _TensorLike, scores: _TensorLike, max_output_s
 
 def NonMaxSuppressionWithOverlaps(*, overlaps: _TensorLike, scores: _TensorLike, max_output_size: _TensorLike, overlap_threshold: _TensorLike, score_threshold: _TensorLike, name: str | None = None) -> Tensor:
     "NonMaxSuppressionV3 with a given matrix of overlaps in place of boxes."
+
+def NormalizeUTF8(*, input: _TensorLike, normalization_form: str | bytes, name: str | None = None) -> Tensor:
+    "Brings each string into the normal form NFC, NFD, NFKC or NFKD."
+
+_NormalizeUTF8WithOffsetsMapOutputs = NamedTuple("_NormalizeUTF8WithOffsetsMapOutputs", [("output", Tensor), ("offsets_map", Tensor)])
+def NormalizeUTF8WithOffsetsMap(*, input: _TensorLike, normalization_form: str | bytes, name: str | None = None) -> _NormalizeUTF8WithOffsetsMapOutputs:
+    "Normalises each string, and gives a map for `FindSourceOffsets`."
 
 def NotEqual(*, x: _TensorLike, y: _TensorLike, incompatible_shape_error: bool | None = True, name: str | None = None) -> Tensor:
     "Tests x != y."
@@ -1565,6 +1607,10 @@ def RegexFullMatch(*, input: _TensorLike, pattern: _TensorLike, name: str | None
 def RegexReplace(*, input: _TensorLike, pattern: _TensorLike, rewrite: _TensorLike, replace_global: bool | None = True, name: str | None = None) -> Tensor:
     "Replaces every match of a pattern, or the first, with a rewrite in which `\\1` stands for a group."
 
+_RegexSplitWithOffsetsOutputs = NamedTuple("_RegexSplitWithOffsetsOutputs", [("tokens", Tensor), ("begin_offsets", Tensor), ("end_offsets", Tensor), ("row_splits", Tensor)])
+def RegexSplitWithOffsets(*, input: _TensorLike, delim_regex_pattern: _TensorLike, keep_delim_regex_pattern: _TensorLike, name: str | None = None) -> _RegexSplitWithOffsetsOutputs:
+    "Splits each string at a pattern. A delimiter that the second pattern matches is a token too."
+
 def Relu(*, features: _TensorLike, name: str | None = None) -> Tensor:
     "Replaces negative values with 0."
 
@@ -1792,6 +1838,9 @@ def SampleDistortedBoundingBoxV2(*, image_size: _TensorLike, bounding_boxes: _Te
 def SaveV2(*, prefix: _TensorLike, tensor_names: _TensorLike, shape_and_slices: _TensorLike, tensors: _TensorLike, name: str | None = None) -> None:
     "Writes named tensors, or slices of them, as a checkpoint."
 
+def ScalarSummary(*, tags: _TensorLike, values: _TensorLike, name: str | None = None) -> Tensor:
+    "Returns a serialized summary of numbers, each under its tag."
+
 def ScaleAndTranslate(*, images: _TensorLike, size: _TensorLike, scale: _TensorLike, translation: _TensorLike, kernel_type: str | bytes | None = 'lanczos3', antialias: bool | None = True, name: str | None = None) -> Tensor:
     "Scales and shifts images onto a canvas of zeros, through a filter that may widen to prevent aliasing."
 
@@ -1837,6 +1886,29 @@ def Selu(*, features: _TensorLike, name: str | None = None) -> Tensor:
 
 def SeluGrad(*, gradients: _TensorLike, outputs: _TensorLike, name: str | None = None) -> Tensor:
     "Multiplies gradients by the slope of Selu, given its outputs."
+
+def SentencepieceDetokenizeOp(*, sp_handle: _TensorLike, input_values: _TensorLike, input_splits: _TensorLike, add_bos: _TensorLike, add_eos: _TensorLike, reverse: _TensorLike, name: str | None = None) -> Tensor:
+    "Joins each row of pieces or ids into text."
+
+def SentencepieceIdToStringOp(*, sp_handle: _TensorLike, input: _TensorLike, name: str | None = None) -> Tensor:
+    "Gives the piece of each id."
+
+def SentencepieceOp(*, model: str | bytes | None = '', container: str | bytes | None = '', shared_name: str | bytes | None = '', use_node_name_sharing: bool | None = False, name: str | None = None) -> Tensor:
+    "Loads a serialized SentencePiece model."
+
+def SentencepieceStringToIdOp(*, sp_handle: _TensorLike, input: _TensorLike, name: str | None = None) -> Tensor:
+    "Gives the id of each piece."
+
+_SentencepieceTokenizeOpOutputs = NamedTuple("_SentencepieceTokenizeOpOutputs", [("output_values", Tensor), ("output_splits", Tensor)])
+def SentencepieceTokenizeOp(*, sp_handle: _TensorLike, input: _TensorLike, nbest_size: _TensorLike, alpha: _TensorLike, add_bos: _TensorLike, add_eos: _TensorLike, reverse: _TensorLike, out_type: _Any = ..., Tsplits: _Any = ..., return_nbest: bool | None = False, name: str | None = None) -> _SentencepieceTokenizeOpOutputs:
+    "Cuts each string into pieces: the best way, or a random way among the `nbest_size` best, or all of those."
+
+_SentencepieceTokenizeWithOffsetsOpOutputs = NamedTuple("_SentencepieceTokenizeWithOffsetsOpOutputs", [("output_values", Tensor), ("output_splits", Tensor), ("output_offset_starts", Tensor), ("output_offset_limits", Tensor)])
+def SentencepieceTokenizeWithOffsetsOp(*, sp_handle: _TensorLike, input: _TensorLike, nbest_size: _TensorLike, alpha: _TensorLike, add_bos: _TensorLike, add_eos: _TensorLike, reverse: _TensorLike, out_type: _Any = ..., Tsplits: _Any = ..., return_nbest: bool | None = False, name: str | None = None) -> _SentencepieceTokenizeWithOffsetsOpOutputs:
+    "Cuts each string into pieces, and gives their byte offsets."
+
+def SentencepieceVocabSizeOp(*, sp_handle: _TensorLike, name: str | None = None) -> Tensor:
+    "Counts a model's pieces."
 
 def SerializeIterator(*, resource_handle: _TensorLike, external_state_policy: int | None = 0, name: str | None = None) -> Tensor:
     "Returns an iterator's position, with the elements in its buffers."
@@ -2296,6 +2368,9 @@ def Substr(*, input: _TensorLike, pos: _TensorLike, len: _TensorLike, unit: str 
 def Sum(*, input: _TensorLike, axis: _TensorLike, keep_dims: bool | None = False, name: str | None = None) -> Tensor:
     "Adds up the elements along the axes."
 
+def SummaryWriter(*, shared_name: str | bytes | None = '', container: str | bytes | None = '', name: str | None = None) -> Tensor:
+    "Makes a summary writer that has no file yet; a shared name finds the same writer again."
+
 _SvdOutputs = NamedTuple("_SvdOutputs", [("s", Tensor), ("u", Tensor), ("v", Tensor)])
 def Svd(*, input: _TensorLike, compute_uv: bool | None = True, full_matrices: bool | None = False, name: str | None = None) -> _SvdOutputs:
     "Factors each matrix as u @ diag(s) @ adjoint(v), with the singular values falling."
@@ -2312,6 +2387,20 @@ def TFRecordDataset(*, filenames: _TensorLike, compression_type: _TensorLike, bu
 
 def TFRecordDatasetV2(*, filenames: _TensorLike, compression_type: _TensorLike, buffer_size: _TensorLike, byte_offsets: _TensorLike, metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Like TFRecordDataset, from an offset in each file."
+
+def TFText>FastWordpieceDetokenize(*, input_values: _TensorLike, input_row_splits: _TensorLike, wp_model: _TensorLike, name: str | None = None) -> Tensor:
+    "Joins each row of ids into words, with a space between them."
+
+def TFText>RoundRobinGenerateMasks(*, max_sequence_length: _TensorLike, input_values: _TensorLike, input_row_splits: _TensorLike, name: str | None = None) -> list[Tensor]:
+    "Tells which values `TFText>RoundRobinTrim` keeps."
+
+_TFText>RoundRobinTrimOutputs = NamedTuple("_TFText>RoundRobinTrimOutputs", [("values", list[Tensor]), ("row_splits", list[Tensor])])
+def TFText>RoundRobinTrim(*, max_sequence_length: _TensorLike, input_values: _TensorLike, input_row_splits: _TensorLike, name: str | None = None) -> _TFText>RoundRobinTrimOutputs:
+    "Lets the segments of each row take turns to keep one more value, until the row has `max_sequence_length`."
+
+_TFText>WhitespaceTokenizeWithOffsetsV2Outputs = NamedTuple("_TFText>WhitespaceTokenizeWithOffsetsV2Outputs", [("output_tokens", Tensor), ("output_row_splits", Tensor), ("output_start_offsets", Tensor), ("output_end_offsets", Tensor)])
+def TFText>WhitespaceTokenizeWithOffsetsV2(*, input_values: _TensorLike, input_config: _TensorLike, name: str | None = None) -> _TFText>WhitespaceTokenizeWithOffsetsV2Outputs:
+    "Splits each string at white space. `input_config` has a bit for each code point, which is set for a space."
 
 def TakeDataset(*, input_dataset: _TensorLike, count: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Keeps the first elements; all of them if count is negative."
@@ -2467,6 +2556,9 @@ def TensorSliceDataset(*, components: _TensorLike, output_shapes: Sequence[_Any]
 def TensorStridedSliceUpdate(*, input: _TensorLike, begin: _TensorLike, end: _TensorLike, strides: _TensorLike, value: _TensorLike, begin_mask: int | None = 0, end_mask: int | None = 0, ellipsis_mask: int | None = 0, new_axis_mask: int | None = 0, shrink_axis_mask: int | None = 0, name: str | None = None) -> Tensor:
     "Returns a tensor with a slice replaced by a value, which is broadcast to fit."
 
+def TensorSummaryV2(*, tag: _TensorLike, tensor: _TensorLike, serialized_summary_metadata: _TensorLike, name: str | None = None) -> Tensor:
+    "Returns a serialized summary of any tensor."
+
 def TextLineDataset(*, filenames: _TensorLike, compression_type: _TensorLike, buffer_size: _TensorLike, metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Has the lines of text files, without their ends."
 
@@ -2517,6 +2609,10 @@ def UnicodeEncode(*, input_values: _TensorLike, input_splits: _TensorLike, outpu
 
 def UnicodeScript(*, input: _TensorLike, name: str | None = None) -> Tensor:
     "Gives ICU's number for the script of each code point: 103 if it has none, and -1 if it is not a code point."
+
+_UnicodeScriptTokenizeWithOffsetsOutputs = NamedTuple("_UnicodeScriptTokenizeWithOffsetsOutputs", [("output_values", Tensor), ("output_values_inner_splits", Tensor), ("output_offset_starts", Tensor), ("output_offset_limits", Tensor), ("output_outer_splits", Tensor)])
+def UnicodeScriptTokenizeWithOffsets(*, input_values: _TensorLike, input_splits: _TensorLike, keep_whitespace: bool | None = False, name: str | None = None) -> _UnicodeScriptTokenizeWithOffsetsOutputs:
+    "Splits rows of code points where the script changes. White space is dropped, or is a script of its own."
 
 def UnicodeTranscode(*, input: _TensorLike, input_encoding: str | bytes, output_encoding: str | bytes, errors: str | bytes | None = 'replace', replacement_char: int | None = 65533, replace_control_characters: bool | None = False, name: str | None = None) -> Tensor:
     "Converts each string from a character set to a Unicode encoding."
@@ -2583,11 +2679,40 @@ def Where(*, condition: _TensorLike, name: str | None = None) -> Tensor:
 def While(*, input: _TensorLike, cond: _Any, body: _Any, output_shapes: Sequence[_Any] | None = ..., parallel_iterations: int | None = 10, name: str | None = None) -> list[Tensor]:
     "Replaces the inputs with `body` of them, for as long as `cond` holds."
 
+_WhitespaceTokenizeWithOffsetsOutputs = NamedTuple("_WhitespaceTokenizeWithOffsetsOutputs", [("output_values", Tensor), ("output_values_inner_splits", Tensor), ("output_offset_starts", Tensor), ("output_offset_limits", Tensor), ("output_outer_splits", Tensor)])
+def WhitespaceTokenizeWithOffsets(*, input_values: _TensorLike, input_splits: _TensorLike, name: str | None = None) -> _WhitespaceTokenizeWithOffsetsOutputs:
+    "Splits rows of code points at white space."
+
 def WindowDataset(*, input_dataset: _TensorLike, size: _TensorLike, shift: _TensorLike, stride: _TensorLike, drop_remainder: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Has sliding windows of its input: in each element, a small dataset for each component."
 
+_WordpieceTokenizeWithOffsetsOutputs = NamedTuple("_WordpieceTokenizeWithOffsetsOutputs", [("output_values", Tensor), ("output_row_lengths", Tensor), ("start_values", Tensor), ("limit_values", Tensor)])
+def WordpieceTokenizeWithOffsets(*, input_values: _TensorLike, vocab_lookup_table: _TensorLike, suffix_indicator: str | bytes, max_bytes_per_word: int, max_chars_per_token: int | None = 0, use_unknown_token: bool, unknown_token: str | bytes, split_unknown_characters: bool | None = False, output_row_partition_type: str | bytes | None = 'row_lengths', name: str | None = None) -> _WordpieceTokenizeWithOffsetsOutputs:
+    "Cuts words into the longest pieces that a table from strings to int64 has, and gives their byte offsets."
+
+def WriteAudioSummary(*, writer: _TensorLike, step: _TensorLike, tag: _TensorLike, tensor: _TensorLike, sample_rate: _TensorLike, max_outputs: int | None = 3, name: str | None = None) -> None:
+    "Appends the first sounds of a batch to a writer's log."
+
 def WriteFile(*, filename: _TensorLike, contents: _TensorLike, name: str | None = None) -> None:
     "Replaces a file in one step, making its directory if need be."
+
+def WriteGraphSummary(*, writer: _TensorLike, step: _TensorLike, tensor: _TensorLike, name: str | None = None) -> None:
+    "Appends a serialized GraphDef to a writer's log."
+
+def WriteHistogramSummary(*, writer: _TensorLike, step: _TensorLike, tag: _TensorLike, values: _TensorLike, name: str | None = None) -> None:
+    "Appends a histogram to a writer's log."
+
+def WriteImageSummary(*, writer: _TensorLike, step: _TensorLike, tag: _TensorLike, tensor: _TensorLike, bad_color: _TensorLike, max_images: int | None = 3, name: str | None = None) -> None:
+    "Appends the first images of a batch to a writer's log."
+
+def WriteRawProtoSummary(*, writer: _TensorLike, step: _TensorLike, tensor: _TensorLike, name: str | None = None) -> None:
+    "Appends serialized summaries, as one event, to a writer's log."
+
+def WriteScalarSummary(*, writer: _TensorLike, step: _TensorLike, tag: _TensorLike, value: _TensorLike, name: str | None = None) -> None:
+    "Appends a number to a writer's log."
+
+def WriteSummary(*, writer: _TensorLike, step: _TensorLike, tensor: _TensorLike, tag: _TensorLike, summary_metadata: _TensorLike, name: str | None = None) -> None:
+    "Appends any tensor to a writer's log."
 
 def Xdivy(*, x: _TensorLike, y: _TensorLike, name: str | None = None) -> Tensor:
     "Divides, but gives 0 wherever x is 0."

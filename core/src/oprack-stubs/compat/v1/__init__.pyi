@@ -7,6 +7,7 @@ from oprack.compat.v1 import (image, logging)
 from oprack_compat.v1.graph import (get_default_graph, reset_default_graph)
 from oprack_compat.v1.names import (ConfigProto, GPUOptions, disable_eager_execution, disable_v2_behavior, where)
 from oprack_compat.v1.session import (Session)
+from oprack_summary.messages import (SummaryMetadata)
 def __getattr__(name: _builtins.str) -> _typing.Any: ...
-__all__ = ["ConfigProto", "GPUOptions", "Session", "disable_eager_execution", "disable_v2_behavior",
+__all__ = ["ConfigProto", "GPUOptions", "Session", "SummaryMetadata", "disable_eager_execution", "disable_v2_behavior",
     "get_default_graph", "image", "logging", "reset_default_graph", "where"]
