@@ -20,7 +20,7 @@ def main() -> int:
     ops = [find_op(name) for name in sorted(table["op"])]
     texts = {
         CATALOGUE: catalogue(table),
-        ROOT / "core/src/oprack/raw_ops.pyi": op_stubs(ops),
+        ROOT / "core/src/oprack/raw_ops.pyi": op_stubs([op for op in ops if op.name.isidentifier()]),
         ROOT / "docs/ops.md": reference(ops, set(table["pack"])),
         **name_stubs(),
     }
