@@ -2388,20 +2388,6 @@ def TFRecordDataset(*, filenames: _TensorLike, compression_type: _TensorLike, bu
 def TFRecordDatasetV2(*, filenames: _TensorLike, compression_type: _TensorLike, buffer_size: _TensorLike, byte_offsets: _TensorLike, metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Like TFRecordDataset, from an offset in each file."
 
-def TFText>FastWordpieceDetokenize(*, input_values: _TensorLike, input_row_splits: _TensorLike, wp_model: _TensorLike, name: str | None = None) -> Tensor:
-    "Joins each row of ids into words, with a space between them."
-
-def TFText>RoundRobinGenerateMasks(*, max_sequence_length: _TensorLike, input_values: _TensorLike, input_row_splits: _TensorLike, name: str | None = None) -> list[Tensor]:
-    "Tells which values `TFText>RoundRobinTrim` keeps."
-
-_TFText>RoundRobinTrimOutputs = NamedTuple("_TFText>RoundRobinTrimOutputs", [("values", list[Tensor]), ("row_splits", list[Tensor])])
-def TFText>RoundRobinTrim(*, max_sequence_length: _TensorLike, input_values: _TensorLike, input_row_splits: _TensorLike, name: str | None = None) -> _TFText>RoundRobinTrimOutputs:
-    "Lets the segments of each row take turns to keep one more value, until the row has `max_sequence_length`."
-
-_TFText>WhitespaceTokenizeWithOffsetsV2Outputs = NamedTuple("_TFText>WhitespaceTokenizeWithOffsetsV2Outputs", [("output_tokens", Tensor), ("output_row_splits", Tensor), ("output_start_offsets", Tensor), ("output_end_offsets", Tensor)])
-def TFText>WhitespaceTokenizeWithOffsetsV2(*, input_values: _TensorLike, input_config: _TensorLike, name: str | None = None) -> _TFText>WhitespaceTokenizeWithOffsetsV2Outputs:
-    "Splits each string at white space. `input_config` has a bit for each code point, which is set for a space."
-
 def TakeDataset(*, input_dataset: _TensorLike, count: _TensorLike, output_types: Sequence[_Any], output_shapes: Sequence[_Any], metadata: str | bytes | None = '', name: str | None = None) -> Tensor:
     "Keeps the first elements; all of them if count is negative."
 
