@@ -31,7 +31,8 @@ class _StandIn:
     def _refresh(self) -> None:
         """Copy the original's items, since C code reads them here, and tell of any change."""
         base, original = self._base, self._original
-        own, theirs = (base.values(self), original.values()) if base is dict else (base.__iter__(self), original)
+        is_dict = base is dict
+        own, theirs = (base.values(self), original.values()) if is_dict else (base.__iter__(self), original)
         if base.__len__(self) != len(original) or not all(map(is_, own, theirs)):
             base.clear(self)
             base.__init__(self, original)
