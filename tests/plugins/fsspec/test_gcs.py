@@ -30,7 +30,8 @@ def calls(monkeypatch):
 
     async def recording(self, method, path, *args, **options):
         if "/upload/" in path:
-            seen.append(options["data"])
+            data = options["data"]  # Older versions of gcsfs send a file object.
+            seen.append(data if isinstance(data, bytes) else data.getvalue())
         elif "/download/" in path:
             seen.append("download")
         return await request(self, method, path, *args, **options)
