@@ -54,7 +54,7 @@ def is_native(python):
     return bool(re.search(r"^\* +cpu", run(python, "-m", "oprack", "explain", "Conv2D").stdout, re.M))
 
 
-def test_an_sdist_builds_a_wheel_that_runs_the_demo(clone, tmp_path):
+def test_an_sdist_builds_a_wheel_that_runs_the_demo_and_can_be_frozen(clone, tmp_path):
     run(sys.executable, "-m", "build", "--outdir", tmp_path, clone, timeout=900)  # The wheel is built from the sdist.
     [wheel] = tmp_path.glob("oprack-*+full-cp311-abi3-*.whl")
     python = install(tmp_path, wheel)
@@ -62,6 +62,12 @@ def test_an_sdist_builds_a_wheel_that_runs_the_demo(clone, tmp_path):
     assert is_native(python)
     done = run(python, "-c", "import oprack; oprack.raw_ops.Lgamma(x=1.0)", check=False)
     assert "pip install 'oprack[special]'" in done.stderr
+
+    # The same environment, since building it is what takes the time.
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "pyinstaller", "google-re2")
+    (tmp_path / "app.py").write_text(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])
+    run(python, "-m", "PyInstaller", "app.py", cwd=tmp_path, timeout=900)
+    assert run(tmp_path / "dist/app/app", cwd=ROOT).stdout == run(python, tmp_path / "app.py", cwd=ROOT).stdout
 
 
 def test_a_git_url_installs_without_a_compiler_and_runs_the_demo_on_numpy(clone, tmp_path):
