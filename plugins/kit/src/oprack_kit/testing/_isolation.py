@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import importlib
 import json
 import mmap
@@ -161,6 +162,7 @@ def _run(work: Callable[[Steps], None]) -> list[str]:
 def _be_child(work: Callable[[Steps], None], steps: Steps, writer: int) -> None:
     try:
         faulthandler.disable()
+        gc.freeze()  # A collection would copy all the parent's pages, and that time would pass for a hang.
         for alarm in (signal.SIGPROF, signal.SIGALRM):
             signal.signal(alarm, signal.SIG_DFL)  # A handler in Python could not stop a loop in C.
         steps.is_forked, known = True, set(sys.modules)
