@@ -4,6 +4,7 @@ import tomllib
 
 import pytest
 from fresh import ROOT, python
+from installs import oprack_command
 
 from oprack._cli.main import main
 from oprack._registry.catalogue import homes
@@ -57,3 +58,15 @@ def test_the_extra_all_has_every_pack(pack):
     extras = tomllib.loads((ROOT / "core/pyproject.toml").read_text())["project"]["optional-dependencies"]
     assert extras[pack] == [f"oprack-{pack}==0.1.0"]
     assert pack in [name for line in extras["standard"] + extras["all"] for name in line[7:-1].split(",")]
+
+
+@pytest.mark.parametrize(
+    ("versions", "cause"),
+    [({"oprack_math": "0.0.9"}, "its version is 0.0.9"), ({"oprack": "0.1.0+full"}, "is installed over the bundle")],
+)
+def test_doctor_reports_a_pack_that_does_not_go_with_the_core(tmp_path, versions, cause):
+    for name, version in ({"oprack": "0.1.0", "oprack_math": "0.1.0"} | versions).items():
+        (folder := tmp_path / f"{name}-{version}.dist-info").mkdir()
+        (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+    done = oprack_command("doctor", PYTHONPATH=str(tmp_path), OPRACK_DISABLE=",".join(homes("pack")))
+    assert done.returncode == 1 and cause in done.stdout
