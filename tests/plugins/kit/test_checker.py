@@ -300,3 +300,9 @@ def test_under_pytest_a_crash_fails_one_test_and_the_rest_run(tmp_path):
     options = "-m", "check_op", "--oprack-seed=1", "--oprack-mutations=8"
     done = run(sys.executable, "-m", "pytest", "-q", *options, cwd=tmp_path, check=False)
     assert "1 failed, 1 passed, 1 deselected" in done.stdout and "SIGABRT" in done.stdout
+
+
+def test_the_time_that_a_large_heap_costs_is_not_taken_for_a_hang(c_kernels):
+    blocks = [bytes(600 + at % 900) for at in range(600_000)]
+    del blocks[::2]
+    fails("leaks about", "_Doubles_leaks", sample(x=uniform(4)), dtypes=False, timeout=0.4)

@@ -51,6 +51,16 @@ def crash_means(cause: str) -> Iterator[None]:
         _write(_suspicion, "")
 
 
+@contextmanager
+def untimed() -> Iterator[None]:
+    """Stop the clock of a step's CPU time, for the checker's own work."""
+    left = signal.setitimer(signal.ITIMER_PROF, 0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, *left)
+
+
 def report(message: str) -> None:
     """Have the test warn of something that may be meant."""
     _reports[message] = None
@@ -162,7 +172,7 @@ def _run(work: Callable[[Steps], None]) -> list[str]:
 def _be_child(work: Callable[[Steps], None], steps: Steps, writer: int) -> None:
     try:
         faulthandler.disable()
-        gc.freeze()  # A collection would copy all the parent's pages, and that time would pass for a hang.
+        gc.freeze()  # A collection would copy all the parent's pages, which is slow.
         for alarm in (signal.SIGPROF, signal.SIGALRM):
             signal.signal(alarm, signal.SIG_DFL)  # A handler in Python could not stop a loop in C.
         steps.is_forked, known = True, set(sys.modules)

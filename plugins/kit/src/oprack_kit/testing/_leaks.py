@@ -11,7 +11,7 @@ from oprack import errors
 from oprack.pack.process import raise_if_signal
 from oprack_kit.testing._calls import Trial
 from oprack_kit.testing._fences import libc
-from oprack_kit.testing._isolation import MismatchError
+from oprack_kit.testing._isolation import MismatchError, untimed
 
 _SMALLEST_BLOCK = 16
 _GLANCE, _PROOF = 12, 100  # Calls. The first is more than the allocator's cache of small blocks can hide.
@@ -56,10 +56,11 @@ def _growth(work: Callable[[], None]) -> int:
 
 
 def _in_use(collect: bool) -> int:
-    if collect:
-        gc.collect()
-    heap = _heap()
-    now = heap() if heap else _Heap()
+    with untimed():  # Both take longer as the test process's heap grows.
+        if collect:
+            gc.collect()
+        heap = _heap()
+        now = heap() if heap else _Heap()
     return int(now.used + now.mapped)
 
 
