@@ -193,3 +193,14 @@ def test_an_endpoint_may_be_a_function_that_was_called(tmp_path):
 
 def test_categories_may_be_floats():
     assert_array_equal(layers.CategoryEncoding(4, "count")(tf.constant([[1.0, 2.7, 1.0]])), [[0, 2, 1, 0]])
+
+
+def test_thresholded_metrics_take_batches_of_unknown_size():
+    precision = keras.metrics.Precision()
+    update = tf.function(precision.update_state, input_signature=[tf.TensorSpec([None, 1])] * 2)
+    update([[1.0], [0.0], [1.0], [1.0]], [[0.9], [0.8], [0.7], [0.1]])
+    assert_allclose(precision.result(), 2 / 3, rtol=1e-6)
+
+
+def test_a_traced_tensor_has_no_numpy():
+    assert hasattr(tf.constant(1), "numpy") and not tf.function(lambda x: hasattr(x, "numpy"))(tf.constant(1))

@@ -20,6 +20,10 @@ class NoValueError(errors.OperatorNotAllowedInGraphError):
     """Python asked for the value of a tensor that has none until its function runs."""
 
 
+class NoNumpyError(NoValueError, AttributeError):
+    """Programs tell a traced tensor from an eager one with `hasattr(tensor, "numpy")`."""
+
+
 class Trace(Protocol):
     """What tensors and their gradients need of the `Tracer` that made them."""
 
@@ -115,7 +119,14 @@ class TracedTensor(SymbolicTensor):
 
     @property
     def _array(self) -> NoReturn:
-        raise NoValueError(
+        raise NoValueError(self._why_no_value())
+
+    @property
+    def numpy(self) -> NoReturn:  # type: ignore[override]
+        raise NoNumpyError(self._why_no_value())
+
+    def _why_no_value(self) -> str:
+        return (
             f"{self!r} has no value while {self.tracer.graph.name} is being traced, or afterwards; "
             "return it from the function, or use oprack.py_function"
         )
