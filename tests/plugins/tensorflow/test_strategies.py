@@ -139,3 +139,36 @@ def test_workers_in_tf_config_are_not_left_to_train_alone(monkeypatch):
     monkeypatch.setenv("TF_CONFIG", '{"cluster": {"worker": ["a:1", "b:1"]}}')
     with pytest.raises(RuntimeError, match="mpiexec"):
         distribute.MultiWorkerMirroredStrategy()
+
+
+def test_the_shares_of_a_loss_add_up_to_that_of_one_replica(mirrored, staged):
+    def losses():
+        x = number() * [1.0, 3.0]
+        average = oprack.nn.compute_average_loss
+        return average(x), average(x, global_batch_size=6), oprack.nn.scale_regularization_loss([1.0, 2.0])
+
+    totals = mirrored.reduce("SUM", staged(lambda: mirrored.run(losses))(), None)
+    np.testing.assert_allclose(totals, [3, 2, 3], rtol=1e-6)
+    with mirrored.scope(), pytest.raises(RuntimeError, match=r"inside Strategy\.run"):
+        oprack.nn.scale_regularization_loss([1.0])
+
+
+def test_replicas_are_in_the_callers_scopes_and_only_the_first_logs(mirrored, staged, tmp_path):
+    def step():
+        return oprack.summary.scalar("loss", number()), oprack.constant(oprack.get_current_name_scope())
+
+    with oprack.summary.create_file_writer(tmp_path).as_default(step=1), oprack.name_scope("train"):
+        written, scope = staged(lambda: mirrored.run(step))()
+    assert local(mirrored, written) == [True, False] and local(mirrored, scope) == [b"train"] * 2
+    assert next(tmp_path.iterdir()).read_bytes().count(b"train/loss") == 1
+
+
+def test_a_generator_made_in_the_scope_has_a_stream_for_each_replica(mirrored, staged):
+    with mirrored.scope():
+        generator = oprack.random.Generator.from_seed(1)
+    draw = staged(lambda: mirrored.run(lambda: (generator.normal([2]), generator.uniform([2], 0, 99, oprack.int32))))
+    normal, integers = draw()
+    # The numbers are TensorFlow's.
+    np.testing.assert_allclose(local(mirrored, normal), [[-0.8793045, 1.4680789], [0.0206616, 1.9473345]], atol=1e-5)
+    assert local(mirrored, integers) == [[76, 2], [33, 13]]
+    assert local(mirrored, generator.state) == [[1025, 0, 0]] * 2

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import _thread  # `threading` takes longer to import than all of this package.
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, Generic, TypeVar
 
 from oprack._process.signals import always_exits
@@ -22,7 +23,7 @@ class ScopeVar(Generic[_Value]):
 
     def __init__(self, name: str, default: _Value) -> None:
         self._default = default
-        self._thread = _ThisThread()
+        self._thread = _this_thread
         # None for the default, which the fastest paths test for by themselves. Otherwise a thread and its value.
         self._variable: ContextVar[tuple[object, _Value] | None] = ContextVar(name, default=None)
 
@@ -40,9 +41,26 @@ class ScopeVar(Generic[_Value]):
         return _Setting(self, value)
 
 
+def in_callers_scopes(function: Callable[[], _Value]) -> Callable[[], _Value]:
+    """Return the function, to be called once by a thread that takes turns with this one, inside this one's scopes."""
+    context, token = copy_context(), _this_thread.token
+
+    def call() -> _Value:
+        own, _this_thread.token = _this_thread.token, token
+        try:
+            return context.run(function)
+        finally:
+            _this_thread.token = own
+
+    return call
+
+
 class _ThisThread(_thread._local):
     def __init__(self) -> None:
         self.token = object()  # Unlike a thread's number, it is never used again.
+
+
+_this_thread = _ThisThread()
 
 
 @always_exits

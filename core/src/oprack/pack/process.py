@@ -3,7 +3,7 @@
 from oprack._process.caching import cached_property
 from oprack._process.finalizers import when_dropped
 from oprack._process.forks import fork_safe_lock
-from oprack._process.scope_var import ScopeVar
+from oprack._process.scope_var import ScopeVar, in_callers_scopes
 from oprack._process.signals import always_exits, defer_signals, is_from_signal, raise_if_signal
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "cached_property",
     "defer_signals",
     "fork_safe_lock",
+    "in_callers_scopes",
     "is_from_signal",
     "raise_if_signal",
     "when_dropped",

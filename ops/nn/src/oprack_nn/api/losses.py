@@ -6,6 +6,7 @@ from typing import Any
 
 from oprack import Tensor, convert_to_tensor, errors, raw_ops
 from oprack.pack.api import Like, Name, all_axes, cast, flat, known, public, size_along, widened, with_shape
+from oprack.pack.staging import current_replica
 
 
 @public("nn")
@@ -102,14 +103,26 @@ def log_poisson_loss(targets: Like, log_input: Like, compute_full_loss: bool = F
     return loss + raw_ops.SelectV2(condition=is_small, t=0, e=stirling)
 
 
+def _replicas(caller: str) -> int:
+    number, total = current_replica.get()
+    if number is None and total > 1:
+        raise RuntimeError(f"{caller} gives one replica's share, so in a strategy's scope call it inside Strategy.run")
+    return total
+
+
 @public("nn")
 def compute_average_loss(per_example_loss: Like, sample_weight: Like = None, global_batch_size: Like = None) -> Tensor:
-    """Return the sum of the weighted losses over the size of the batch, by default that of their first axis."""
+    """Return the sum of the weighted losses over the size of the whole batch.
+
+    By default, that is the size of their first axis times the number of replicas.
+    """
     given = convert_to_tensor(per_example_loss)
     losses = widened(given)
     if global_batch_size is None and losses.ndim == 0:
         raise ValueError("per_example_loss needs an axis for the batch, unless global_batch_size is given")
-    size = convert_to_tensor(size_along(losses, 0) if global_batch_size is None else global_batch_size)
+    if global_batch_size is None:
+        global_batch_size = size_along(losses, 0) * _replicas("compute_average_loss")
+    size = convert_to_tensor(global_batch_size)
     if not size.dtype.is_integer or size.ndim or (known(size) or 0) < 0:
         raise errors.InvalidArgumentError(f"global_batch_size must be one integer, and not negative; not {size!r}")
     if sample_weight is not None:
@@ -122,5 +135,6 @@ def compute_average_loss(per_example_loss: Like, sample_weight: Like = None, glo
 
 @public("nn")
 def scale_regularization_loss(regularization_loss: Like) -> Tensor:
-    """Return the sum of the losses. There is one replica in a process, so it is not divided."""
-    return raw_ops.Sum(input=flat(regularization_loss), axis=0)
+    """Return the sum of the losses over the number of replicas, whose gradients are then added."""
+    total, replicas = raw_ops.Sum(input=flat(regularization_loss), axis=0), _replicas("scale_regularization_loss")
+    return total if replicas == 1 else total / replicas

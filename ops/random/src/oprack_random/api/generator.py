@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ import oprack
 from oprack import Tensor, as_dtype, convert_to_tensor, float32, int32, int64, raw_ops, uint64
 from oprack.pack.api import DTypeLike, Like, Name, cast, common, public
 from oprack.pack.runtime import BaseVariable
+from oprack.pack.staging import current_replica
 from oprack.pack.tracking import AutoTrackable
 from oprack_random.api._arguments import algorithm_number, as_shape, integer_bounds, scaled, spread
 from oprack_random.stateless import AUTOMATIC, PHILOX, THREEFRY
@@ -64,6 +66,7 @@ class Generator(AutoTrackable):
     """A stream of random numbers. Make one with `from_seed` or another `from_` method, or copy one with `copy_from`.
 
     Each draw advances `state`, which is a variable. One that is passed as `state` is shared, not copied.
+    A generator that is made in a strategy's scope gives each replica a stream of its own, except in `binomial`.
     """
 
     def __init__(self, copy_from: Generator | None = None, state: Like = None, alg: Like = None) -> None:
@@ -75,6 +78,7 @@ class Generator(AutoTrackable):
         if not isinstance(state, BaseVariable):
             state = oprack.Variable(_words(state), trainable=False, name="StateVar")
         self._state_var = _checked(state, alg)  # Checkpoints know it by this name.
+        self._is_replicated = current_replica.get().total > 1
 
     @classmethod
     def from_state(cls, state: Like, alg: Like) -> Self:
@@ -133,17 +137,31 @@ class Generator(AutoTrackable):
     def _drawing(self, shape: Like) -> dict[str, Any]:
         return {"resource": self._state_var.handle, "algorithm": self._alg, "shape": as_shape(shape)}
 
+    def _draw(self, stateful: Callable[..., Tensor], keyed: Callable[..., Tensor], shape: Like, **more: Any) -> Tensor:
+        number = current_replica.get().number
+        if number is None or not self._is_replicated:
+            return stateful(**self._drawing(shape), **more)
+        # The replicas' states stay equal, so that one checkpoint serves any number of them. Only their keys differ.
+        shape, size = as_shape(shape), _state_size(self._alg) - 1
+        words = raw_ops.Bitcast(input=self.skip(raw_ops.Prod(input=shape, axis=0)), type=uint64)
+        key = raw_ops.StatelessRandomUniformFullIntV2(
+            shape=[1], key=words[size : size + 1], counter=np.array([number, 0], np.uint64), alg=PHILOX, dtype=uint64
+        )
+        return keyed(shape=shape, key=key, counter=words[:size], alg=self._alg, **more)
+
     def normal(
         self, shape: Like, mean: Like = 0.0, stddev: Like = 1.0, dtype: DTypeLike = float32, name: Name = None
     ) -> Tensor:
         """Draw from the normal distribution with this mean and standard deviation."""
-        return scaled(raw_ops.StatefulStandardNormalV2(dtype=dtype, **self._drawing(shape)), stddev, mean)
+        values = self._draw(raw_ops.StatefulStandardNormalV2, raw_ops.StatelessRandomNormalV2, shape, dtype=dtype)
+        return scaled(values, stddev, mean)
 
     def truncated_normal(
         self, shape: Like, mean: Like = 0.0, stddev: Like = 1.0, dtype: DTypeLike = float32, name: Name = None
     ) -> Tensor:
         """Draw normal values within two standard deviations of the mean."""
-        return scaled(raw_ops.StatefulTruncatedNormal(dtype=dtype, **self._drawing(shape)), stddev, mean)
+        values = self._draw(raw_ops.StatefulTruncatedNormal, raw_ops.StatelessTruncatedNormalV2, shape, dtype=dtype)
+        return scaled(values, stddev, mean)
 
     def uniform(
         self, shape: Like, minval: Like = 0, maxval: Like = None, dtype: DTypeLike = float32, name: Name = None
@@ -151,14 +169,15 @@ class Generator(AutoTrackable):
         """Draw evenly from [minval, maxval). Floats default to [0, 1); integers take any value if both are None."""
         dtype = as_dtype(dtype)
         if not dtype.is_integer:
-            return spread(raw_ops.StatefulUniform(dtype=dtype, **self._drawing(shape)), minval, maxval)
+            values = self._draw(raw_ops.StatefulUniform, raw_ops.StatelessRandomUniformV2, shape, dtype=dtype)
+            return spread(values, minval, maxval)
         if bounds := integer_bounds(minval, maxval, dtype):
-            return raw_ops.StatefulUniformInt(**bounds, **self._drawing(shape))
+            return self._draw(raw_ops.StatefulUniformInt, raw_ops.StatelessRandomUniformIntV2, shape, **bounds)
         return self.uniform_full_int(shape, dtype)
 
     def uniform_full_int(self, shape: Like, dtype: DTypeLike = uint64, name: Name = None) -> Tensor:
         """Draw integers from the whole range of their type."""
-        return raw_ops.StatefulUniformFullInt(dtype=dtype, **self._drawing(shape))
+        return self._draw(raw_ops.StatefulUniformFullInt, raw_ops.StatelessRandomUniformFullIntV2, shape, dtype=dtype)
 
     def binomial(self, shape: Like, counts: Like, probs: Like, dtype: DTypeLike = int32, name: Name = None) -> Tensor:
         """Count the successes in `counts` trials with the chances `probs`. `shape` ends with the shape of those."""

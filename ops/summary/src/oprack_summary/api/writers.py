@@ -11,7 +11,7 @@ import oprack
 from oprack import Tensor, raw_ops
 from oprack.pack.api import Like, Name, known, public
 from oprack.pack.process import ScopeVar
-from oprack.pack.staging import initializing, is_tracing
+from oprack.pack.staging import current_replica, initializing, is_tracing
 from oprack.pack.tracking import Trackable
 
 _writer: ScopeVar[FileWriter | None] = ScopeVar("summary_writer", None)
@@ -151,8 +151,11 @@ def record_if(condition: Like | Callable[[], Like]) -> AbstractContextManager[ob
 
 @public("summary")
 def should_record_summaries() -> Tensor:
-    """Return whether a summary would be written now: there is a default writer, and `record_if` allows it."""
-    condition = _writer.get() is not None and _condition.get()
+    """Return whether a summary would be written now: there is a default writer, and `record_if` allows it.
+
+    Of a strategy's replicas, only the first writes.
+    """
+    condition = _writer.get() is not None and not current_replica.get().number and _condition.get()
     return oprack.convert_to_tensor(condition() if callable(condition) else condition, oprack.bool)
 
 

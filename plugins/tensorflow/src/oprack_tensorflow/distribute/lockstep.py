@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from oprack.pack.process import in_callers_scopes
 from oprack.pack.runtime import Interceptor, innermost_interceptor
 from oprack.pack.staging import Tracing
 
@@ -19,7 +20,8 @@ class _Abandoned(BaseException):
 class _Replica(threading.Thread):
     def __init__(self, body: Callable[[Meet], Any]) -> None:
         super().__init__(daemon=True)
-        self._body, self._outer = body, innermost_interceptor()
+        # The caller's tapes, trace, name scope and summary writer go on here.
+        self._body, self._outer = in_callers_scopes(lambda: body(self._meet)), innermost_interceptor()
         self._may_go, self._has_paused = threading.Semaphore(0), threading.Semaphore(0)
         self.message: Any = None  # Its request, the answer to that, or its result.
         self.error: BaseException | None = None
@@ -28,9 +30,7 @@ class _Replica(threading.Thread):
     def run(self) -> None:
         try:
             self._wait()
-            with Interceptor() as bridge:
-                bridge.outer = self._outer  # The caller's tapes and trace go on here.
-                self.message = self._body(self._meet)
+            self.message = self._body()
         except BaseException as error:  # `advance` raises it in the caller's thread.
             self.error = error
         self.is_done = True

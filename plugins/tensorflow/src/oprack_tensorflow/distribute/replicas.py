@@ -139,7 +139,11 @@ class Extended:
     def _at(self, replica: ReplicaContext | None, index: int | None) -> Iterator[None]:
         # A trace would hold on to the copies of variables that it first saw.
         is_inlined = self._group.size > 1 and index is not None
-        with place.scoped(Place(self._strategy, replica, index)), staging.inlining.scoped(is_inlined):
+        with (
+            place.scoped(Place(self._strategy, replica, index)),
+            staging.current_replica.scoped(staging.Replica(None if replica is None else replica._id, self._group.size)),
+            staging.inlining.scoped(is_inlined),
+        ):
             yield
 
     def update(
