@@ -28,6 +28,47 @@ def test_needs_knows_what_a_function_calls(tmp_path, capsys):
     assert {"tensorflow", "nn", "random"} <= needs(tmp_path, capsys, script="import tensorflow as tf\ntf.nn.dropout")
 
 
+@pytest.mark.parametrize(
+    ("script", "extra"),
+    [
+        ("import oprack as tf\ntf.data.Dataset.range(3).map(lambda x: x if x else -x)", "autograph"),
+        ("import keras\nkeras.layers.LSTM(2)", "linalg"),  # Its default initializer takes a QR decomposition.
+        ("import oprack as tf\ntf.cast(1.0, 'bfloat16')", "bfloat16"),
+        ("import oprack as tf\ntf.dtypes.bfloat16", "bfloat16"),
+        ("from common import tf\ntf.signal.stft", "signal"),
+        ("from common import *\ntf.signal.stft", "signal"),
+        ("import common\ncommon.tf.signal.stft", "signal"),
+        ("import oprack\ntf = oprack\ntf.signal.stft", "signal"),
+        ("import oprack as tf\nn, s = tf.nn, tf.signal\ns.stft", "signal"),
+        ("from oprack import signal\nsignal.stft\ndef main():\n    import signal", "signal"),
+    ],
+)
+def test_needs_misses_no_pack(tmp_path, capsys, script, extra):
+    assert extra in needs(tmp_path, capsys, script=script, common="import oprack as tf")
+
+
+def test_needs_follows_relative_imports(tmp_path, capsys):
+    (tmp_path / "app/models").mkdir(parents=True)
+    files = {
+        "app/__init__": "",
+        "app/models/__init__": "from ..audio import features",
+        "app/audio": "import oprack\nfeatures = oprack.signal.stft",
+    }
+    assert "signal" in needs(tmp_path, capsys, script="import oprack, app.models", **files)
+
+
+def test_needs_says_how_to_run_a_program_for_tensorflow(tmp_path, capsys):
+    (tmp_path / "script.py").write_text("import tensorflow")
+    assert main(["needs", str(tmp_path / "script.py")]) == 0
+    assert "oprack exec" in capsys.readouterr().err
+
+
+def test_needs_refuses_a_notebook_although_json_parses_as_python(tmp_path, capsys):
+    (tmp_path / "a.ipynb").write_text('{"cells": [{"source": ["import oprack"], "execution_count": null}]}')
+    assert main(["needs", str(tmp_path / "a.ipynb")]) == 1
+    assert "found no import" in capsys.readouterr().err
+
+
 def test_needs_refuses_what_is_not_python(tmp_path, capsys):
     (tmp_path / "script.py").write_text("def (")
     assert main(["needs", str(tmp_path / "script.py")]) == 1
