@@ -43,7 +43,12 @@ def test_columns_sizes_and_offsets(load):
     assert load(b"a\nb\n\nc", vocab_size=2, offset=5) == {"a": 5, "b": 6}
     assert load(b'"\t7\tx\n"b"\t8\r\n', 0, 1) == {'"': 7, '"b"': 8}
     assert load(b'"\t"\t8\n"a"\t"a"\t9\n', 0, 2) == {'"': 8, '"a"': 9}
-    assert load(b'"a"\n"b\rc"\n') == {'"a"': 0, '"bc"': 1}
+    assert load(b'"a"\n"b\rc"\n') == {'"a"': 0, '"b\rc"': 1}
+
+
+def test_a_carriage_return_that_ends_no_line_is_part_of_an_entry(load):
+    assert load(b"\ra\nx\ry\nxy\n") == {"\ra": 0, "x\ry": 1, "xy": 2}
+    assert load(b"a\r\n\r\r\nb\r\r\n") == {"a": 0, "\r": 1, "b": 2}
 
 
 @pytest.mark.parametrize(

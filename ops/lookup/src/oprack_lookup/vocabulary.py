@@ -1,6 +1,7 @@
 """The op that fills a table from a text file."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -13,6 +14,8 @@ from oprack.pack import Array, Spec, check_file_access, decode_text, define, req
 from oprack_lookup._table import Table
 
 WHOLE_LINE, LINE_NUMBER = -2, -1
+# The CRs that end a line. One inside a line is part of the entry, and so is one that the line would be empty without.
+_LINE_END = re.compile(rb"(?<=[^\r\n])\r++$|\r$", re.MULTILINE)
 
 from_file = define(
     "InitializeTableFromTextFileV2(table_handle: resource, filename: string; key_index: int >= -2,"
@@ -73,12 +76,16 @@ def _naming(path: str) -> Iterator[None]:
 def _lines(data: bytes, limit: int) -> list[bytes]:
     """Split a file however it was saved. Blank lines may only trail, since any other would shift the line numbers."""
     try:
-        data = decode_text(data, "surrogateescape").encode(errors="surrogateescape").rstrip(b"\r\n")
+        data = decode_text(data, "surrogateescape").encode(errors="surrogateescape")
     except UnicodeError as cause:
         raise errors.InvalidArgumentError(f"it is not the text that its byte-order mark promises: {cause}") from None
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
+    elif b"\r" in data:
+        data = _LINE_END.sub(b"", data)
+    data = data.rstrip(b"\n")
     if not data or limit == 0:
         raise errors.OutOfRangeError("the file is empty" if limit else "vocab_size is 0, so nothing can be read")
-    data = data.replace(b"\r", b"" if b"\n" in data else b"\n")  # TensorFlow drops a CR inside a line too.
     lines = data.split(b"\n")
     require(limit <= len(lines), f"vocab_size is {limit}, but the file has {len(lines)} lines")
     lines = lines[:limit] if limit > 0 else lines
