@@ -98,3 +98,9 @@ def test_run_takes_requests_records_and_unnamed_arrays(cli, models, tmp_path):
         (tmp_path / "bad.json").write_text(json.dumps(body))
         with pytest.raises(errors.InvalidArgumentError, match=fault):
             cli(*run, "bad.json")
+
+
+def test_run_refuses_a_key_that_is_repeated(cli, models, tmp_path):
+    (tmp_path / "n.json").write_text('{"n": 6, "n": 7}')
+    with pytest.raises(errors.InvalidArgumentError, match="the key 'n' is given twice"):
+        cli("run", models / "lowered.pb", "-i", "n.json")

@@ -9,6 +9,7 @@ import os
 import sys
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,7 +32,7 @@ def read_values(path: str) -> Any:
             data = file.read()
     try:
         if not data.startswith((b"\x93NUMPY", b"PK")):
-            return json.loads(decode_text(data), object_hook=_bytes_or_object)
+            return json.loads(decode_text(data), object_pairs_hook=_bytes_or_object)
         loaded = np.load(io.BytesIO(data), allow_pickle=False)
         return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
     except (ValueError, EOFError, OSError, MemoryError, RecursionError, zipfile.BadZipFile, zlib.error) as error:
@@ -39,8 +40,11 @@ def read_values(path: str) -> Any:
         raise errors.InvalidArgumentError(f"{path} cannot be read as .npy, .npz or JSON: {error}") from None
 
 
-def _bytes_or_object(item: dict[str, Any]) -> Any:
+def _bytes_or_object(pairs: list[tuple[str, Any]]) -> Any:
     """TensorFlow Serving's requests write bytes as `{"b64": text}`."""
+    item = dict(pairs)
+    if len(item) < len(pairs):
+        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is given twice")
     is_bytes = item.keys() == {"b64"} and isinstance(item["b64"], str)
     return base64.b64decode(item["b64"], validate=True) if is_bytes else item
 
