@@ -256,3 +256,19 @@ def test_an_unset_variant_adds_nothing():
     np.testing.assert_array_equal(stacked(raw_ops.AddN(inputs=[unset, from_rows(), raw_ops.ZerosLike(x=unset)])), ROWS)
     with pytest.raises(Invalid, match="not a TensorList"):
         stacked(unset)
+
+
+def test_pushes_and_pops_leave_earlier_lists_as_they_were(rng):
+    versions = [(raw_ops.EmptyTensorList(element_shape=-1, max_num_elements=-1, element_dtype=oprack.int32), [])]
+    for step in range(600):
+        handle, expected = versions[-1 - rng.integers(min(len(versions), 2))]
+        if expected and rng.random() < 0.25:
+            handle, last = raw_ops.TensorListPopBack(input_handle=handle, element_shape=-1, element_dtype=oprack.int32)
+            assert int(last) == expected[-1]
+            versions.append((handle, expected[:-1]))
+        else:
+            versions.append((raw_ops.TensorListPushBack(input_handle=handle, tensor=step), [*expected, step]))
+        handle, expected = versions[rng.integers(len(versions))]
+        if expected and step % 10 == 0:
+            stacked = raw_ops.TensorListStack(input_handle=handle, element_shape=-1, element_dtype=oprack.int32)
+            assert stacked.numpy().tolist() == expected

@@ -49,10 +49,10 @@ def concat_lists_kernel(input_a: Array, input_b: Array, element_dtype: DType) ->
     def join(a: TensorList, b: TensorList) -> TensorList:
         shapes = f"{describe(a.element_shape)} and {describe(b.element_shape)}"
         require(a.element_shape == b.element_shape, f"input_a and input_b have the element shapes {shapes}")
-        require(a.slots.size + b.slots.size < 2**31, "input_a and input_b have too many elements for one list")
-        slots = a.slots.resized(a.slots.size + b.slots.size)
+        require(a.size + b.size < 2**31, "input_a and input_b have too many elements for one list")
+        slots = a.slots.resized(a.size + b.size)
         for index, item in b.slots.items():
-            slots = slots.with_item(a.slots.size + index, item)
+            slots = slots.with_item(a.size + index, item)
         return a.with_slots(slots)
 
     joined = map(join, lists_in("input_a", input_a, element_dtype), lists_in("input_b", input_b, element_dtype))

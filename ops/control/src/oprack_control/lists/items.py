@@ -22,8 +22,8 @@ def check_change(input_handle: Spec) -> Ints:
 
 def index_in(items: TensorList, index: Array, can_grow: bool = False) -> int:
     at = scalar("index", index)
-    if at < 0 or (at >= items.slots.size and not can_grow):
-        raise errors.InvalidArgumentError(f"index {at} is outside a list of {items.slots.size} elements")
+    if at < 0 or (at >= items.size and not can_grow):
+        raise errors.InvalidArgumentError(f"index {at} is outside a list of {items.size} elements")
     return at
 
 
@@ -64,7 +64,7 @@ def reserve_kernel(shape: Partial, num_elements: Array, element_dtype: DType) ->
 
 length = define("TensorListLength(input_handle: variant) -> length: int32", "Counts a list's elements.")
 length.check(check_change)
-length.kernel(lambda input_handle: open_list(input_handle).slots.size)
+length.kernel(lambda input_handle: open_list(input_handle).size)
 
 element_shape_op = define(
     "TensorListElementShape(input_handle: variant; shape_type: type) -> element_shape: shape_type",
@@ -130,10 +130,8 @@ pop_back.check(lambda element_shape: Checked((), shape := partial_shape(element_
 
 @pop_back.kernel
 def pop_back_kernel(input_handle: Array, shape: Partial, element_dtype: DType) -> tuple[Array, Array]:
-    items = open_list(input_handle, element_dtype)
-    last = items.slots.size - 1
-    require(last >= 0, "input_handle is an empty list")
-    return box(items.with_slots(items.slots.resized(last))), items.read(last, shape)
+    rest, last = open_list(input_handle, element_dtype).popped(shape)
+    return box(rest), last
 
 
 @pop_back.gradient("input_handle", fill=False)

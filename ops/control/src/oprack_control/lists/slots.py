@@ -79,4 +79,6 @@ def _walk(node: Any, shift: int, start: int) -> Iterator[tuple[int, Any]]:
 def _add(a: Any, b: Any, shift: int) -> Any:
     if a is None or b is None:
         return b if a is None else a
-    return np.asarray(a + b, a.dtype) if shift < 0 else [_add(x, y, shift - BITS) for x, y in zip(a, b)]
+    if shift < 0:
+        return np.asarray(a + b, a.dtype)
+    return [x if y is None else y if x is None else _add(x, y, shift - BITS) for x, y in zip(a, b)]

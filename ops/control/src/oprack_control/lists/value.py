@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 from oprack import DType, errors, raw_ops, variant
@@ -10,22 +12,43 @@ from oprack.pack.runtime import adopt
 from oprack_control.elements import Partial, Unset, known, merge, open_handle, zeros
 from oprack_control.lists.slots import Slots
 
+_require_fit = lru_cache(maxsize=256)(merge)  # A loop asks the same at every turn.
+
 
 class TensorList:
-    """An empty slot reads as zeros, so the gradient of a list is a list that is mostly empty."""
+    """An empty slot reads as zeros, so the gradient of a list is a list that is mostly empty.
 
-    __slots__ = ("dtype", "element_shape", "limit", "slots")
+    A loop's gradient uses lists as stacks. So a push only links to the list below it, until the slots are asked for.
+    """
+
+    __slots__ = ("_link", "_slots", "dtype", "element_shape", "limit", "size")
 
     def __init__(self, dtype: DType, element_shape: Partial, slots: Slots, limit: int = -1) -> None:
         self.dtype = dtype
         self.element_shape = element_shape
-        self.slots = slots
         self.limit = limit
+        self.size = slots.size
+        self._slots = slots
+        self._link: tuple[TensorList, Array] | None = None
+
+    @property
+    def slots(self) -> Slots:
+        if self._link:
+            below, items = self, []
+            while link := below._link:
+                below = link[0]
+                items.append(link[1])
+            slots = below._slots
+            for item in reversed(items):
+                slots = slots.with_item(slots.size, item)
+            self._slots = slots
+            self._link = None
+        return self._slots
 
     @property
     def is_blank(self) -> bool:
         """Whether it is the zero gradient of a TensorArray's flow, whose maker may not have known the type."""
-        return self.slots.size == 2**31 - 1 and next(iter(self.slots.items()), None) is None
+        return self.size == 2**31 - 1 and next(iter(self.slots.items()), None) is None
 
     def with_slots(self, slots: Slots) -> TensorList:
         return TensorList(self.dtype, self.element_shape, slots, self.limit)
@@ -33,7 +56,7 @@ class TensorList:
     def read(self, index: int, shape: Partial) -> Array:
         item = self.slots.get(index)
         if item is not None:
-            merge(shape, item.shape)
+            _require_fit(shape, item.shape)
             return item
         shape = merge(shape, self.element_shape)
         if shape is None or None in shape:  # The other elements may tell.
@@ -42,13 +65,22 @@ class TensorList:
         return zeros(known(shape), self.dtype)
 
     def pushed(self, item: Array) -> TensorList:
-        merge(self.element_shape, item.shape)
-        if 0 <= self.limit <= self.slots.size:
+        _require_fit(self.element_shape, item.shape)
+        if 0 <= self.limit <= self.size:
             raise errors.InvalidArgumentError(f"the list is full: its max_num_elements is {self.limit}")
-        return self.with_slots(self.slots.with_item(self.slots.size, item))
+        longer = TensorList(self.dtype, self.element_shape, self._slots, self.limit)
+        longer.size, longer._link = self.size + 1, (self, item)
+        return longer
+
+    def popped(self, shape: Partial) -> tuple[TensorList, Array]:
+        if link := self._link:
+            _require_fit(shape, link[1].shape)
+            return link
+        require(self.size > 0, "input_handle is an empty list")
+        return self.with_slots(self.slots.resized(self.size - 1)), self.read(self.size - 1, shape)
 
     def zeros_like(self) -> TensorList:
-        slots = Slots().resized(self.slots.size)
+        slots = Slots().resized(self.size)
         for index, item in self.slots.items() if self.dtype is variant else ():  # Inner lists keep their lengths.
             slots = slots.with_item(index, np.asarray(raw_ops.ZerosLike(x=adopt(item, variant))))
         return self.with_slots(slots)
@@ -58,12 +90,12 @@ class TensorList:
             return self
         if self.is_blank and isinstance(other, TensorList):
             return other
-        if not isinstance(other, TensorList) or (other.dtype, other.slots.size) != (self.dtype, self.slots.size):
+        if not isinstance(other, TensorList) or (other.dtype, other.size) != (self.dtype, self.size):
             raise errors.InvalidArgumentError(f"cannot add {self} and {other}")
         return TensorList(self.dtype, merge(self.element_shape, other.element_shape), self.slots.plus(other.slots))
 
     def __repr__(self) -> str:
-        return f"<a list of {self.slots.size} {self.dtype} tensors>"
+        return f"<a list of {self.size} {self.dtype} tensors>"
 
 
 def open_list(handle: Array, dtype: DType | None = None, name: str = "input_handle") -> TensorList:

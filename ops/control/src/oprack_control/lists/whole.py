@@ -83,7 +83,7 @@ def check_stack(element_shape: Array, num_elements: int) -> Checked:
 @stack.kernel
 def stack_kernel(input_handle: Array, shape: Partial, element_dtype: DType, num_elements: int) -> Array:
     items = open_list(input_handle, element_dtype)
-    size = items.slots.size
+    size = items.size
     require(num_elements in (-1, size), f"num_elements is {num_elements}, but the list has {size}")
     return elements.stack(dict(items.slots.items()), size, merge(shape, items.element_shape), element_dtype)
 
@@ -103,7 +103,7 @@ def check_gather(indices: Spec, element_shape: Array) -> Checked:
 @gather.kernel
 def gather_kernel(input_handle: Array, indices: Array, shape: Partial, element_dtype: DType) -> Array:
     items = open_list(input_handle, element_dtype)
-    require_indices("indices", indices, items.slots.size)
+    require_indices("indices", indices, items.size)
     found = {at: item for at, item in enumerate(map(items.slots.get, indices.ravel().tolist())) if item is not None}
     return elements.stack(found, indices.size, merge(shape, items.element_shape), element_dtype)
 
@@ -217,7 +217,7 @@ def concat_kernel(
     own, found = items.element_shape, dict(items.slots.items())
     require(own != (), "the list's elements are scalars, which cannot be concatenated")
     rest = elements.rest_of(found.values(), merge(own and own[1:], shape and shape[1:]))
-    require(items.slots.size - len(found) <= MAX_ELEMENTS, f"{items.slots.size - len(found)} elements are not set")
+    require(items.size - len(found) <= MAX_ELEMENTS, f"{items.size - len(found)} elements are not set")
     # An element that is not set has the declared length, or else its own among leading_dims, or else the others'.
     declared = next((each[0] for each in (own, shape) if each and each[0] is not None), None)
     given, seen = [] if leading_dims is None else leading_dims.ravel().tolist(), {len(item) for item in found.values()}
@@ -228,7 +228,7 @@ def concat_kernel(
         return elements.zeros((min(seen) if rows is None else rows, *rest), element_dtype)
 
     return elements.concatenate(
-        [found[i] if i in found else missing(i) for i in range(items.slots.size)], rest, element_dtype
+        [found[i] if i in found else missing(i) for i in range(items.size)], rest, element_dtype
     )
 
 
