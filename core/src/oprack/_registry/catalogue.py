@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from functools import cache
+from typing import Any
 
 from oprack._registry.index_file import read_bytes
 
@@ -24,9 +25,10 @@ def home_of(kind: str, name: str) -> str | None:
 
 def dropped(kind: str) -> list[str]:
     """Return the names of a kind that `oprack slim` left out, if it made this installation."""
-    return _catalogue().get("dropped", {}).get(kind, "").split()
+    groups = _catalogue().get("dropped", {}).get(kind, {})
+    return [prefix + name for prefix, names in groups.items() for name in names.split()]
 
 
 @cache
-def _catalogue() -> dict[str, dict[str, str]]:
+def _catalogue() -> dict[str, dict[str, Any]]:
     return json.loads(read_bytes(os.path.join(os.path.dirname(__file__), "catalogue.json")))

@@ -87,13 +87,23 @@ class Contents:
         files = self.files[self._inventory.core]
         dropped = defaultdict(list)
         for (kind, name), providers in sorted(self._inventory.providers.items()):
-            if kind not in ("kernel", "gradient") and not any(each.module in self._modules for each in providers):
+            is_asked_for = kind not in ("kernel", "gradient") and not kind.startswith("overload")
+            if is_asked_for and not any(each.module in self._modules for each in providers):
                 dropped[kind].append(name)
         catalogue = json.loads(files[_CATALOGUE])
         for kind in catalogue.keys() - {"pack"}:  # Advice to install a pack would be wrong now.
             kept = [name for name in catalogue[kind] if (kind, name) in self._inventory.providers]
             catalogue[kind] = {name: catalogue[kind][name] for name in kept if name not in dropped[kind]}
-        files[_CATALOGUE] = _compact_json(catalogue | {"dropped": {k: " ".join(v) for k, v in dropped.items()}})
+        files[_CATALOGUE] = _compact_json(catalogue | {"dropped": {k: _by_prefix(v) for k, v in dropped.items()}})
+
+
+def _by_prefix(names: list[str]) -> dict[str, str]:
+    """Write each namespace once."""
+    groups = defaultdict(list)
+    for name in names:
+        namespace, dot, last = name.rpartition(".")
+        groups[namespace + dot].append(last)
+    return {prefix: " ".join(group) for prefix, group in groups.items()}
 
 
 def _compact_json(value: Any) -> bytes:
