@@ -6,7 +6,7 @@ import collections
 import io
 import pydoc_data.topics
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -54,11 +54,13 @@ def tokenizers() -> dict[str, Any]:
     }
 
 
-def loaded_by_both(owner: Any, function: Callable[[Any], Any]) -> list[Any]:
-    """Save a function of strings, and return it as oprack and as TensorFlow load it."""
+def loaded_by_both(tokenizer: Any) -> list[Any]:
+    """Save a tokenizer, and return it as oprack and as TensorFlow load it."""
     module = tensorflow.Module()
-    module.owner = owner
-    module.run = tensorflow.function(function, [tensorflow.TensorSpec([None], tensorflow.string)])
+    module.tokenizer = tokenizer
+    module.run = tensorflow.function(
+        lambda x: tokenizer.tokenize(x), [tensorflow.TensorSpec([None], tensorflow.string)]
+    )
     with tempfile.TemporaryDirectory() as folder:
         tensorflow.saved_model.save(module, folder)
         return [side.saved_model.load(folder) for side in (oprack, tensorflow)]
@@ -66,7 +68,7 @@ def loaded_by_both(owner: Any, function: Callable[[Any], Any]) -> list[Any]:
 
 def results() -> Iterator[Result]:
     for name, tokenizer in tokenizers().items():
-        ours, theirs = loaded_by_both(tokenizer, partial(lambda x, owner: owner.tokenize(x), owner=tokenizer))
+        ours, theirs = loaded_by_both(tokenizer)
         mine, other = partial(ours.run, oprack.constant(BATCH)), partial(theirs.run, tensorflow.constant(BATCH))
         if mine().to_list() != other().to_list():
             raise AssertionError(f"{name} gives other tokens than TensorFlow's")

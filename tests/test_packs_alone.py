@@ -18,6 +18,8 @@ PROJECTS = {
     for path in ROOT.glob(f"{top}/*/pyproject.toml")
 }
 OP_PACKS = sorted(path.parent.name for path in ROOT.glob("ops/*/pyproject.toml"))
+# The packs whose ops make the expected values of another's tests.
+FOR_REFERENCES = {"nn": {"image"}, "sparse": {"parsing", "protobuf"}}
 MODULES = {
     "scipy": "scipy",
     "pillow": "PIL",
@@ -40,9 +42,10 @@ def needs(pack):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("pack", OP_PACKS)
+@pytest.mark.parametrize("pack", [pack for pack in OP_PACKS if pack != "data"])  # It has no `check_op`: see below.
 def test_a_pack_passes_with_only_its_dependencies(pack):
     allowed = needs(pack) | {"array", "math", "kit"}  # Any gradient may use the first two.
+    allowed |= FOR_REFERENCES.get(pack, set())
     command = [
         sys.executable,
         "-m",

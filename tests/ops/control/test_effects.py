@@ -123,7 +123,7 @@ def test_py_function_takes_and_returns_composites():
     assert result.as_tensor().numpy().tolist() == [0, 0, -1, 0]
 
 
-@pytest.mark.parametrize("wrap", [lambda f: f, oprack.function], ids=["eager", "traced"])
+@pytest.mark.parametrize("wrap", [lambda f: f, lambda f: oprack.function(f)], ids=["eager", "traced"])
 def test_a_critical_section_lets_one_thread_in_and_is_left_on_an_error(wrap):
     section, count = oprack.CriticalSection(), oprack.Variable(0)
 

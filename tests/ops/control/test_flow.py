@@ -35,7 +35,7 @@ def test_the_gradient_of_an_eager_loop(back_prop, slope):
     assert tape.gradient(y, x) == slope
 
 
-@pytest.mark.parametrize("wrap", [lambda f: f, tf.function], ids=["eager", "traced"])
+@pytest.mark.parametrize("wrap", [lambda f: f, lambda f: tf.function(f)], ids=["eager", "traced"])
 def test_case_and_switch_case(wrap):
     switch = wrap(lambda i: tf.switch_case(i, {1: lambda: 20, 0: lambda: 10}, default=lambda: 30))
     assert [int(switch(tf.constant(i, tf.int64))) for i in (0, 1, 2, -1, 2**32)] == [10, 20, 30, 30, 30]

@@ -160,7 +160,7 @@ def test_dense_programs_load_nothing_ragged():
     subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
 
 
-@pytest.mark.parametrize("wrap", [lambda f: f, tf.function])
+@pytest.mark.parametrize("wrap", [lambda f: f, lambda f: tf.function(f)])
 def test_map_fn_lets_rows_change_their_shape_without_a_signature(wrap):
     uniform = tf.RaggedTensor.from_tensor(tf.constant([[1, 2, 3], [4, 5, 6]]))
     assert wrap(lambda: tf.map_fn(lambda row: row[:1], uniform))().to_list() == [[1], [4]]

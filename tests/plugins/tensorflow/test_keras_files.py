@@ -80,7 +80,7 @@ def test_the_slim_build_of_a_program_runs_it_under_exec(folder, printed):
         "print(tf.reduce_sum(model.predict(np.load('x.npy'), verbose=0)).numpy())\n"
     )
     done = run(*OPRACK, "slim", "--script", "app.py", "-o", "app", "--instruction-sets", "portable", cwd=folder)
-    assert "keras>=" in done.stdout
+    assert "keras" in done.stdout.partition("\nrequires ")[2].splitlines()[0]
     zipfile.ZipFile(next((folder / "app").glob("*.whl"))).extractall(folder / "site")
     libraries = {str(Path(find_spec("keras").origin).parents[1]), sysconfig.get_path("purelib")}
     path = ":".join([str(folder / "site"), *libraries])
