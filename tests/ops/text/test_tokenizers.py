@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sentencepiece
+from sentencepiece import sentencepiece_model_pb2
 
 import oprack
 from oprack import errors, raw_ops
@@ -192,3 +193,12 @@ def test_sentencepiece():
         raw_ops.SentencepieceDetokenizeOp(**flags, input_values=[12], input_splits=[0, 1])
     with pytest.raises(errors.InvalidArgumentError, match="refuses the model"):
         raw_ops.SentencepieceOp(model=b"not a model")
+
+
+def test_sentencepiece_breaks_a_tie_as_the_older_library_does():
+    model = sentencepiece_model_pb2.ModelProto(pieces=[{"piece": "<unk>", "type": "UNKNOWN"}])
+    for piece, score in ("▁", -1.1), ("**", -2.3), ("***", -3.7):
+        model.pieces.add(piece=piece, score=score)
+    handle = raw_ops.SentencepieceOp(model=model.SerializeToString())
+    flags = {"add_bos": False, "add_eos": False, "reverse": False, "nbest_size": 0, "alpha": 1.0}
+    assert run("SentencepieceTokenizeOp", sp_handle=handle, input=["*****"], **flags)[0] == [1, 3, 2]

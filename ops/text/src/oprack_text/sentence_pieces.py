@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from sentencepiece import SentencePieceProcessor
+from sentencepiece import SentencePieceProcessor, sentencepiece_pb2
 
 from oprack import DType, Tensor, errors, int32, raw_ops, string
 from oprack.pack import (
@@ -139,10 +139,10 @@ def _encoded(processor: Any, input: Array, nbest_size: Array, alpha: Array, kind
     texts = input.ravel().tolist()
     with _reported("the input"):
         if ((nbest_size == 0) | (nbest_size == 1)).all():
-            return list(processor.Encode(texts, return_type=kind, num_threads=1))
+            return list(processor.Encode(texts, out_type=kind, num_threads=1))
         sizes, alphas = (np.broadcast_to(each.ravel(), len(texts)).tolist() for each in (nbest_size, alpha))
         return [
-            processor.Encode(text, return_type=kind, enable_sampling=size not in (0, 1), nbest_size=size, alpha=alpha)
+            processor.Encode(text, out_type=kind, enable_sampling=size not in (0, 1), nbest_size=size, alpha=alpha)
             for text, size, alpha in zip(texts, sizes, alphas)
         ]
 
@@ -176,15 +176,13 @@ def tokenize_kernel(
     out_type: DType,
     return_nbest: bool,
 ) -> tuple[Array, Array]:
-    processor, kind = _processor(sp_handle), bytes if out_type is string else int
+    processor, kind = _processor(sp_handle), str if out_type is string else int  # Pieces of bytes come as bytes.
     first = _marks(processor, add_bos, processor.bos_id(), out_type)
     last = _marks(processor, add_eos, processor.eos_id(), out_type)
     if return_nbest:
         require((size := nbest_size.item()) >= 1, f"return_nbest needs an nbest_size of at least 1, not {size}")
         with _reported("the input"):
-            rows = [
-                row for text in input.flat for row in processor.NBestEncode(text, nbest_size=size, return_type=kind)
-            ]
+            rows = [row for text in input.flat for row in processor.NBestEncode(text, nbest_size=size, out_type=kind)]
     else:
         rows = _encoded(processor, input, nbest_size, alpha, kind)
     return _joined(rows, first, last, reverse, out_type.numpy)
@@ -204,10 +202,11 @@ def with_offsets_kernel(
     processor = _processor(sp_handle)
     first = _marks(processor, add_bos, processor.bos_id(), out_type)
     last = _marks(processor, add_eos, processor.eos_id(), out_type)
-    found = _encoded(processor, input, nbest_size, alpha, "offset_mapping")
-    rows = [each["pieces" if out_type is string else "ids"] for each in found]
-    nowhere = [(0, 0)]
-    spans, _ = _joined([each["offsets"] for each in found], first and nowhere, last and nowhere, reverse, (np.int64, 2))
+    messages = _encoded(processor, input, nbest_size, alpha, "serialized_proto")  # The one form that counts bytes.
+    found = [sentencepiece_pb2.SentencePieceText.FromString(each).pieces for each in messages]
+    rows = [[piece.piece.encode() if out_type is string else piece.id for piece in row] for row in found]
+    offsets, nowhere = [[(piece.begin, piece.end) for piece in row] for row in found], [(0, 0)]
+    spans, _ = _joined(offsets, first and nowhere, last and nowhere, reverse, (np.int64, 2))
     return *_joined(rows, first, last, reverse, out_type.numpy), spans[:, 0], spans[:, 1]
 
 
@@ -227,7 +226,9 @@ def detokenize_kernel(sp_handle: Array, input_values: Array, input_splits: Array
         raise errors.OutOfRangeError(f"the model has no piece with the id {outside[0]}")
     rows = rows_of("input_splits", input_values, input_splits)
     with _reported("the pieces"):
-        return strings(processor.Decode(row[::step], return_type=bytes) if row else b"" for row in rows)
+        if T is string:
+            rows = [[piece.decode(errors="replace") for piece in row] for row in rows]
+        return strings(processor.Decode(row[::step]).encode() if row else b"" for row in rows)
 
 
 vocab_size.check(lambda: ())
