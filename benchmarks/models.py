@@ -24,7 +24,7 @@ serve = model.signatures["serving_default"]
 run = lambda: [output.numpy() for output in serve(**inputs).values()]
 """
 PROGRAMS = {
-    "oprack": "\nimport oprack as tf" + SAVED_MODEL,
+    "oprack": "\nimport oprack as tf" + SAVED_MODEL.replace("(folder)", "(folder, memory_map=True)"),
     "TensorFlow": "\nimport tensorflow as tf" + SAVED_MODEL,
     "ONNX Runtime": """
 import onnxruntime
