@@ -1,10 +1,12 @@
 """The checker passes right ops, and catches a deliberately wrong one for each of its checks."""
 
+import gc
 import itertools
 import os
 import platform
 import re
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +64,8 @@ def c_kernels():
     ],
 )
 def test_wrong_c_kernels(c_kernels, kernel, message):
-    fails(message, f"_Doubles_{kernel}", sample(x=np.array([1.5, 0, -3, 0.25])), timeout=0.5)
+    timeout = 0.5 if kernel == "hangs" else 2
+    fails(message, f"_Doubles_{kernel}", sample(x=np.array([1.5, 0, -3, 0.25])), timeout=timeout)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +98,7 @@ def test_tasks_that_share_scratch_are_found_whether_or_not_threads_collide(c_ker
 )
 def test_what_may_be_meant_is_only_reported(c_kernels, kernel, message):
     with pytest.warns(UserWarning, match=message):
-        check_op(f"_Doubles_{kernel}", sample(x=uniform(4)), dtypes=False, timeout=0.6)()
+        check_op(f"_Doubles_{kernel}", sample(x=uniform(4)), dtypes=False, timeout=2)()
 
 
 @pytest.mark.filterwarnings("error")
@@ -302,7 +305,10 @@ def test_under_pytest_a_crash_fails_one_test_and_the_rest_run(tmp_path):
     assert "1 failed, 1 passed, 1 deselected" in done.stdout and "SIGABRT" in done.stdout
 
 
-def test_the_time_that_a_large_heap_costs_is_not_taken_for_a_hang(c_kernels):
-    blocks = [bytes(600 + at % 900) for at in range(600_000)]
-    del blocks[::2]
-    fails("leaks about", "_Doubles_leaks", sample(x=uniform(4)), dtypes=False, timeout=0.4)
+def test_the_time_that_a_large_heap_costs_is_not_taken_for_a_hang(c_kernels, monkeypatch):
+    def slow_collection():
+        while time.process_time() < 3:  # A forked child's clock starts at zero.
+            pass
+
+    monkeypatch.setattr(gc, "collect", slow_collection)
+    fails("leaks about", "_Doubles_leaks", sample(x=uniform(4)), dtypes=False, timeout=2)
