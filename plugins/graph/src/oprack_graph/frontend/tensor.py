@@ -122,7 +122,7 @@ class TracedTensor(SymbolicTensor):
         raise NoValueError(self._why_no_value())
 
     @property
-    def numpy(self) -> NoReturn:  # type: ignore[override]
+    def numpy(self) -> NoReturn:
         raise NoNumpyError(self._why_no_value())
 
     def _why_no_value(self) -> str:

@@ -117,7 +117,7 @@ def _match(pattern: Any, value: Any, name: str, exact: bool) -> list[Any]:
         if fields and set(fields) == set(getattr(value, "_fields", ())):  # Its class may order them otherwise.
             value = [getattr(value, field) for field in fields]
         pairs = [(at, *pair) for at, pair in enumerate(zip(pattern, value))]
-    elif isinstance(value, Tensor | TypeSpec) or structure.is_composite(value) or not np.array_equal(value, pattern):
+    elif isinstance(value, Tensor | TypeSpec) or structure.is_composite(value) or not _is_equal(value, pattern):
         raise ArgumentError(f"{name} must be {pattern!r}")
     else:
         return []
@@ -143,3 +143,7 @@ def _match_tensor(spec: TensorSpec, value: Any, name: str, exact: bool) -> Any:
     if not spec.is_compatible_with(tensor):
         raise ArgumentError(f"{name} must be {describe(spec)}, not {describe(tensor)}")
     return tensor
+
+
+def _is_equal(value: object, pattern: object) -> bool:
+    return np.array_equal(np.asarray(value, object), np.asarray(pattern, object))  # NumPy 2.1 cannot compare text to 1.
