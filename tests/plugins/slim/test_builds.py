@@ -55,7 +55,7 @@ def test_a_model_keeps_its_fused_kernel_alone_and_installs_with_pip(slim, tmp_pa
     kernels = kernels_in(build.site)
     assert kernels.keys() == {"_MatMulLayer"}
     assert kernels["_MatMulLayer"] in ({"avx512", "avx2", "portable"}, {"neon", "portable"})
-    assert sum(path.stat().st_size for path in build.site.glob("oprack*/**/*")) < 1_000_000
+    assert sum(path.stat().st_size for path in build.site.glob("oprack*/**/*") if path.is_file()) < 1_000_000
 
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
     python = tmp_path / "venv/bin/python"
