@@ -29,7 +29,7 @@ def check_as_string(input: Spec, precision: int, scientific: bool, shortest: boo
         )
     require(not (scientific and shortest), "scientific and shortest cannot both be set")
     require(fill in ("", " ", "+", "-", "0", "#"), f"fill must be empty or one of ' +-0#', not {fill!r}")
-    require(max(width, precision) < 2**31, f"width ({width}) and precision ({precision}) must be under 2**31")
+    require(max(width, precision) < 2**30, f"width ({width}) and precision ({precision}) must be under 2**30")
     require_allocatable((input.size, max(width, precision, 0)), uint8)
     flag = "" if dtype.is_unsigned and fill in ("+", " ") else fill
     layout = f"%{flag}{width if width > 0 else ''}"
