@@ -18,8 +18,8 @@ PROJECTS = {
     for path in ROOT.glob(f"{top}/*/pyproject.toml")
 }
 OP_PACKS = sorted(path.parent.name for path in ROOT.glob("ops/*/pyproject.toml"))
-# The packs whose ops make the expected values of another's tests.
-FOR_REFERENCES = {"nn": {"image"}, "sparse": {"parsing", "protobuf"}}
+# The packs whose ops make the inputs or expected values of another's tests.
+FOR_REFERENCES = {"nn": {"image"}, "sparse": {"control", "parsing", "protobuf"}}
 MODULES = {
     "scipy": "scipy",
     "pillow": "PIL",
