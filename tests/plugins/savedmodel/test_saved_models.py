@@ -175,11 +175,13 @@ def test_a_text_model_whose_signature_lacks_types(tmp_path):
 
 
 def test_the_example(models, capsys):
+    pytest.importorskip("re2")  # It has no wheels for free-threaded Python.
     runpy.run_path(str(models.parents[3] / "examples/saved_model/run.py"))
     assert [round(float(line.split()[0])) for line in capsys.readouterr().out.splitlines()] == [1, 0, 1]
 
 
 def test_the_manual_runs(models, monkeypatch):
+    pytest.importorskip("re2")  # It has no wheels for free-threaded Python.
     monkeypatch.chdir(root := models.parents[3])
     blocks = re.findall(r"^```python\n(.*?)^```$", (root / "docs/saved-models.md").read_text(), re.M | re.S)
     assert len(blocks) == 3
