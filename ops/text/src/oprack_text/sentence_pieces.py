@@ -1,12 +1,12 @@
 """SentencePiece, by its own library."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
 import numpy as np
-from sentencepiece import SentencePieceProcessor, sentencepiece_pb2
 
 from oprack import DType, Tensor, errors, int32, raw_ops, string
 from oprack.pack import (
@@ -28,6 +28,10 @@ from oprack.pack import (
 from oprack.pack.process import raise_if_signal
 from oprack.pack.tracking import Resource
 from oprack_text._rows import rows_of, splits_of, strings
+
+# The library warns of its own types as it loads and again at exit, where `-W error` would make that a crash.
+warnings.filterwarnings("ignore", r"builtin type swig\w+ has no __module__", DeprecationWarning)
+from sentencepiece import SentencePieceProcessor, sentencepiece_pb2  # noqa: E402
 
 _PIECES = TypeSet([int32, string])
 _FLAGS = "add_bos: bool, add_eos: bool, reverse: bool"
