@@ -61,7 +61,7 @@ def main() -> None:
             machines.append("aarch64")
         else:
             skip("the aarch64 wheels", "they need apt-get and Debian's gcc-aarch64-linux-gnu")
-    for place in DIST, BUNDLE:
+    for place in DIST, BUNDLE, CACHE / "uv":  # uv would take an old wheel for a new one of the same name.
         shutil.rmtree(place, ignore_errors=True)
     with tempfile.TemporaryDirectory() as work, ThreadPoolExecutor(os.cpu_count()) as pool:
         toolchains = pool.map(toolchain, machines)
@@ -74,7 +74,7 @@ def main() -> None:
         jobs += [*((sdist, [{}]) for sdist in sdists.values()), (bundle, environments)]
         for job in [pool.submit(build_wheel, sdist, each) for sdist, settings in jobs for each in settings]:
             job.result()
-    for place in DIST, BUNDLE:
+    for place in DIST, BUNDLE, CACHE / "uv":  # uv would take an old wheel for a new one of the same name.
         print(f"{place.name}/ has {len(list(place.glob('*.whl')))} wheels and {len(list(place.glob('*.gz')))} sdists")
 
 
