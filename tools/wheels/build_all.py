@@ -74,7 +74,7 @@ def main() -> None:
         jobs += [*((sdist, [{}]) for sdist in sdists.values()), (bundle, environments)]
         for job in [pool.submit(build_wheel, sdist, each) for sdist, settings in jobs for each in settings]:
             job.result()
-    for place in DIST, BUNDLE, CACHE / "uv":  # uv would take an old wheel for a new one of the same name.
+    for place in DIST, BUNDLE:
         print(f"{place.name}/ has {len(list(place.glob('*.whl')))} wheels and {len(list(place.glob('*.gz')))} sdists")
 
 
