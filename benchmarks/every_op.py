@@ -1,7 +1,11 @@
-"""Every op beside TensorFlow's, on one of the tests' samples grown to about 250,000 elements, in float32."""
+"""Every op beside TensorFlow's, on one of the tests' samples grown to about 250,000 elements, in float32.
+
+Given a regular expression, it prints the ratios of the ops whose names match: `python every_op.py 'Segment.*'`.
+"""
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -107,9 +111,13 @@ def measure(op: str, samples: list[Any]) -> Result | None:
     return call and race(f"{op}, {call[0]:,} elements", call[1], {"TensorFlow": call[2]}, rounds=3, seconds=0.005)
 
 
-def results() -> Iterator[Result]:
-    return (Result(*row) for _, row in supervise([__file__]) if row)
+def results(pattern: str = ".*") -> Iterator[Result]:
+    return (Result(*row) for _, row in supervise([__file__, pattern]) if row)
 
 
 if __name__ == "__main__":
-    work(measure, sys.argv[1])
+    if len(sys.argv) == 3:
+        work(measure, sys.argv[2], lambda op: re.fullmatch(sys.argv[1], op) is not None)
+    else:
+        for result in results(*sys.argv[1:]):
+            print(f"{result.ratio:6.2f} {result.ours * 1e6:9.0f} µs  {result.work}", flush=True)

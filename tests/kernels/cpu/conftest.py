@@ -89,6 +89,12 @@ def native(request):
 
 
 @pytest.fixture
+def scalar():
+    """Calls the kernels that are built once, for any CPU."""
+    return Native("")
+
+
+@pytest.fixture
 def rng():
     return np.random.default_rng(0)
 

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,14 @@ def test_the_header_is_the_cores():
 
 
 def test_every_listed_kernel_is_registered_for_each_instruction_set():
-    for op in re.findall(r"^KERNEL\((\w+),", (SOURCES / "kernels.def").read_text(), re.M):
+    vector, scalar = (SOURCES / "kernels.def").read_text().split("#else")
+    expected = defaultdict(list)
+    for rows, priorities in (vector, [130, 120, 120, 100]), (scalar, [100]):
+        for op in re.findall(r"^KERNEL\((\w+),", rows, re.M):
+            expected[op] += priorities
+    for op, priorities in expected.items():
         assert find_op(op)
-        assert [kernel.priority for kernel in kernels_of(op) if kernel.language == "C"] == [130, 120, 120, 100]
+        assert [kernel.priority for kernel in kernels_of(op) if kernel.language == "C"] == priorities
 
 
 @pytest.mark.parametrize(

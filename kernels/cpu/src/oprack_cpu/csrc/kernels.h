@@ -1,5 +1,4 @@
-/* Every kernel, for the instruction set TARGET, whose SIMD layer is already included. Only these entry points are
- * visible outside the file, so a kernel that leaves kernels.def leaves the library. */
+/* Every kernel that uses vectors, for the instruction set TARGET, whose SIMD layer is already included. */
 #pragma once
 
 #include "conv/bottleneck.h"
@@ -18,19 +17,9 @@
 #include "movement/concat_pad.h"
 #include "movement/gather.h"
 #include "movement/transpose.h"
-#include "parsing/examples.h"
-#include "strings/farmhash.h"
 #include "reduce/layer_norm.h"
 #include "reduce/reduction.h"
 #include "reduce/softmax.h"
-#include "strings/fast_bert.h"
 
-/* Planning is rare, so `cold` lets the compiler make it small. */
-#define JOIN(op, callback, target) op##_##callback##_##target
-#define ENTRY(op, callback, target) JOIN(op, callback, target)
-#define KERNEL(op, types, flags, prepare_function, run_function)                       \
-  __attribute__((cold)) oprack_status ENTRY(op, prepare, TARGET)(oprack_call * call) { \
-    return prepare_function(call);                                                     \
-  }                                                                                    \
-  oprack_status ENTRY(op, run, TARGET)(oprack_call * call) { return run_function(call); }
-#include "kernels.def"
+/* Last, since it calls them all. */
+#include "entry_points.h"

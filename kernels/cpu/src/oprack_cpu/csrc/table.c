@@ -1,5 +1,6 @@
-/* The library's table: each kernel once for each instruction set. The rows are the same on every architecture, so
- * that one index describes them all, but those of another architecture have no functions. */
+/* The library's table: each vector kernel once for each instruction set, and each scalar one once. The rows are the
+ * same on every architecture, so that one index describes them all, but those of another architecture have no
+ * functions. */
 #include "oprack.h"
 
 #define BUILT(op, target) .prepare = op##_prepare_##target, .run = op##_run_##target
@@ -41,11 +42,20 @@
 #define KERNEL(op, types, flags, prepare, run) EACH_TARGET(DECLARE, op)
 #include "kernels.def"
 #undef KERNEL
+#define SCALAR
+#define KERNEL(op, types, flags, prepare, run) DECLARE(scalar, BUILT, NULL, 100, op)
+#include "kernels.def"
+#undef KERNEL
+#undef SCALAR
 
 #define ROW(target, functions, needs, rank, name, type_list, flag_bits) \
   {.op = #name, .types = type_list, .features = needs, .priority = rank, .flags = flag_bits, functions(name, target)},
-#define KERNEL(op, types, flags, prepare, run) EACH_TARGET(ROW, op, types, flags)
 static const oprack_kernel rows[] = {
+#define KERNEL(op, types, flags, prepare, run) EACH_TARGET(ROW, op, types, flags)
+#include "kernels.def"
+#undef KERNEL
+#define SCALAR
+#define KERNEL(op, types, flags, prepare, run) ROW(scalar, BUILT, NULL, 100, op, types, flags)
 #include "kernels.def"
 };
 

@@ -1,0 +1,10 @@
+/* The kernels that have no use for the SIMD layer, and so are built once. */
+#define TARGET scalar
+#define SCALAR
+
+#include "../parsing/examples.h"
+#include "../strings/farmhash.h"
+#include "../strings/fast_bert.h"
+
+/* Last, since it calls them all. */
+#include "../entry_points.h"
