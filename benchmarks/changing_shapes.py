@@ -49,7 +49,7 @@ def medians(streams: dict[str, Stream]) -> dict[str, float]:
 
 
 def short_requests() -> Iterator[Result]:
-    serve = tf.saved_model.load(saved_model("minilm", "workloads.py")).signatures["serving_default"]
+    serve = tf.saved_model.load(saved_model("minilm")).signatures["serving_default"]
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
     session = onnxruntime.InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), options)

@@ -13,18 +13,20 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[1]
 MODELS = Path(os.environ.get("OPRACK_BENCH_MODELS", ROOT / "build/models"))
 CONVERTED = Path(f"{MODELS}-converted")
+BENCHMARK_MODELS = "resnet50", "mobilenet_v2", "transformer", "text_lstm", "tabular"
 
 
-def saved_model(name: str, exporter: str = "export.py") -> Path:
+def saved_model(name: str) -> Path:
     if not (MODELS / name / "outputs.npz").exists():
+        exporter = "export.py" if name in BENCHMARK_MODELS else "workloads.py"
         subprocess.run([sys.executable, ROOT.parent / "shared/models" / exporter, MODELS, name], check=True)
     return MODELS / name
 
 
-def inputs_for(name: str, batch: int) -> dict[str, np.ndarray]:
+def inputs_for(name: str, batch: int | None = None) -> dict[str, np.ndarray]:
     """Return the model's sample inputs, repeated or cut to a batch size."""
     with np.load(saved_model(name) / "inputs.npz") as arrays:
-        return {key: np.resize(array, (batch, *array.shape[1:])) for key, array in arrays.items()}
+        return {key: np.resize(array, (batch or len(array), *array.shape[1:])) for key, array in arrays.items()}
 
 
 def converted(name: str, batch: int) -> Path:

@@ -1,4 +1,4 @@
-"""Whole saved models, beside ONNX Runtime, LiteRT and TensorFlow: warm calls, cold starts and peak memory."""
+"""Whole saved models, beside ONNX Runtime, LiteRT, OpenVINO and TensorFlow: warm calls, cold starts and memory."""
 
 from __future__ import annotations
 
@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from conversion import converted, inputs_for, saved_model
+from conversion import converted, saved_model
 from startup import race_processes
 from timing import Result, race
 
 THREADS = int(os.environ.get("OPRACK_NUM_THREADS", os.cpu_count() or 1))
 CONVERTIBLE = {"resnet50": "ResNet50", "mobilenet_v2": "MobileNetV2", "transformer": "Transformer"}
-WITH_STRINGS = {"text_lstm": "Text LSTM", "tabular": "Tabular"}
 
 # Each program loads a model and defines `run`, from NumPy inputs to NumPy outputs. They are text, so that a fresh
 # process can run one and import nothing else.
@@ -33,6 +32,11 @@ options.intra_op_num_threads = threads
 session = onnxruntime.InferenceSession(stem + ".onnx", options)
 feeds = {name + ":0": array for name, array in inputs.items()}
 run = lambda: session.run(None, feeds)
+""",
+    "OpenVINO": f"""
+import sys; sys.path.append({os.path.dirname(os.path.abspath(__file__))!r})
+import openvino_rival
+run = openvino_rival.compiled(folder, inputs, threads)
 """,
     "LiteRT": """
 from ai_edge_litert.interpreter import Interpreter
@@ -78,13 +82,9 @@ def apart_from_tensorflow(result: Result) -> Iterator[Result]:
 
 def results() -> Iterator[Result]:
     for name, title in CONVERTIBLE.items():
-        for batch in (1, 8):
+        for batch in (1, 2, 8):
             runs = {library: load(program) for library, program in programs_for(name, batch, PROGRAMS).items()}
             yield from apart_from_tensorflow(compare(f"{title}, batch {batch}", runs))
-    for name, title in WITH_STRINGS.items():
-        names = {"folder": str(saved_model(name)), "inputs": inputs_for(name, 1)}
-        runs = {library: load(PROGRAMS[library], **names) for library in ("oprack", "TensorFlow")}
-        yield compare(f"{title}, batch 1", runs)
     for name, title in CONVERTIBLE.items():
         fresh = {library: program + "run()" for library, program in programs_for(name, 1, PROGRAMS).items()}
         for result in race_processes(f"{title}, import to first result", fresh.pop("oprack"), fresh, rounds=3):

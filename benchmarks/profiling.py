@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from conversion import inputs_for, saved_model
-from models import CONVERTIBLE, WITH_STRINGS
+from models import CONVERTIBLE
 from timing import Result
 
 import oprack
@@ -34,7 +34,7 @@ def compare(work: str, call: Callable[[], object]) -> Result:
 
 
 def results() -> Iterator[Result]:
-    for name, title in (CONVERTIBLE | WITH_STRINGS).items():
+    for name, title in (CONVERTIBLE | {"text_lstm": "Text LSTM", "tabular": "Tabular"}).items():
         serve = oprack.saved_model.load(saved_model(name)).signatures["serving_default"]
         for batch in (1, 8):
             inputs = {key: oprack.constant(value) for key, value in inputs_for(name, batch).items()}

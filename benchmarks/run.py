@@ -49,6 +49,7 @@ SUITES = {
     "kernels": [ONE, ALL, Run(only_avx2=HAS_AVX512)],
     "roofline": [ONE],
     "models": [ONE, ALL],
+    "workloads": [ONE, ALL],
     "changing_shapes": [ONE, ALL],
     "training": [ONE, ALL],
     "keras_models": [ONE, ALL],
