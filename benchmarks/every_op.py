@@ -21,6 +21,7 @@ from oprack.pack.runtime import VariableState, array_of, find_op, flatten
 
 ELEMENTS, STRINGS = 250_000, 10_000
 SIZE_ARGUMENTS = ("shape", "dims", "size")
+BLOCKING = ("MutexLock", "ConsumeMutexLock")  # A second call waits for the first one's lock.
 rng = np.random.default_rng(0)
 
 # Which axes of an array to stretch. Each rule is tried in turn, until both libraries accept the call.
@@ -117,7 +118,7 @@ def results(pattern: str = ".*") -> Iterator[Result]:
 
 if __name__ == "__main__":
     if len(sys.argv) == 3:
-        work(measure, sys.argv[2], lambda op: re.fullmatch(sys.argv[1], op) is not None)
+        work(measure, sys.argv[2], lambda op: op not in BLOCKING and re.fullmatch(sys.argv[1], op) is not None, 30)
     else:
         for result in results(*sys.argv[1:]):
             print(f"{result.ratio:6.2f} {result.ours * 1e6:9.0f} µs  {result.work}", flush=True)
