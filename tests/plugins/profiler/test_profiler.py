@@ -99,17 +99,48 @@ def test_it_is_not_even_imported_until_used():
     assert python("import sys, oprack; oprack.raw_ops.Neg(x=1); print('oprack_profiler' in sys.modules)") == "False"
 
 
-def test_run_profiles_a_model(tmp_path, capsys):
+@pytest.fixture
+def run_counter(tmp_path, capsys):
+    """Runs `oprack run --profile` on a model that counts its calls. It returns that count, and the report."""
     from oprack.pack import provided
 
     model = tf.Module()
-    model.f = tf.function(lambda x: raw_ops.Cos(x=x), input_signature=[tf.TensorSpec([2, 3])])
+    model.calls = tf.Variable(0)
+    model.f = tf.function(
+        lambda x: {"calls": model.calls.assign_add(1), "y": tf.linalg.det(x[:, :2])}, [tf.TensorSpec([2, 3])]
+    )
     tf.saved_model.save(model, tmp_path / "model", signatures=model.f)
     np.save(tmp_path / "x.npy", X)
-    arguments = [tmp_path / "model", "--input", tmp_path / "x.npy", "--profile", tmp_path / "trace.json"]
-    assert provided("command", "run")([*map(str, arguments)]) == 0
-    printed = capsys.readouterr()
-    assert json.loads(printed.out) and "next: Cos" in printed.err and "Cos" in (tmp_path / "trace.json").read_text()
+
+    def run(*options):
+        arguments = [tmp_path / "model", "--input", tmp_path / "x.npy", "--profile", tmp_path / "trace.json", *options]
+        assert provided("command", "run")([*map(str, arguments)]) == 0
+        printed = capsys.readouterr()
+        return json.loads(printed.out)["calls"], printed.err
+
+    return run
+
+
+@pytest.mark.parametrize("options, calls", [([], 10), (["--warmup", 0, "--repeat", 3], 3), (["--allow-write", "."], 1)])
+def test_run_profiles_warm_calls_and_gives_the_first_ones_result(run_counter, tmp_path, options, calls):
+    result, report = run_counter(*options)
+    row = next(line for line in report.splitlines() if line.startswith("MatrixDeterminant"))
+    assert result == 1 and int(row.split()[1]) == calls
+    assert (tmp_path / "trace.json").read_text().count('"MatrixDeterminant"') == calls
+    assert "Loading the model" in report and "compiling" in report
+
+
+@pytest.mark.parametrize("options", [["--repeat", 0], ["--warmup", -1]])
+def test_run_refuses_counts_that_make_no_sense(run_counter, capsys, options):
+    with pytest.raises(SystemExit):
+        run_counter(*options)
+    assert "must be at least" in capsys.readouterr().err
+
+
+def test_the_table_fits_in_120_columns():
+    with profiler.trace(quiet=True) as profile, profiler.span("a long name " * 20):
+        raw_ops.ConcatV2(values=[X, X], axis=0)
+    assert max(map(len, profile.table().splitlines())) <= 120 and "complex" not in profile.table()
 
 
 def test_a_graph_times_each_call_and_sees_shapes_that_depend_on_data():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,13 +14,16 @@ from oprack import errors
 from oprack.pack.process import raise_if_signal
 from oprack_profiler.events import Event
 
+WIDTH = 120  # Of the table, in columns.
+_WIDEST_NAME = 44
+
 
 def summarise(events: Sequence[Event], elapsed: int, dropped: int) -> str:
     ops: dict[tuple[str, str, bool], list[Event]] = defaultdict(list)
     spans: dict[str, list[int]] = defaultdict(list)
     for event in events:
         if event.is_op:
-            ops[event.name, event.details["kernel"], event.details["fallback"]].append(event)
+            ops[event.name, _brief(event.details["kernel"]), event.details["fallback"]].append(event)
         else:
             spans[event.name].append(event.duration)
     times = Counter({key: sum(event.own_time for event in calls) for key, calls in ops.items()})
@@ -35,9 +39,8 @@ def summarise(events: Sequence[Event], elapsed: int, dropped: int) -> str:
     lines = [*_columns(rows), "", f"Ops took {_ms(times.total())} ms, in a trace of {_ms(elapsed)} ms."]
     for name, time in fallbacks.most_common(1):
         share = fallbacks.total() / total
-        lines.append(
-            f"NumPy fallbacks took {share:.1%} of that. The kernel to write next: {name} ({time / total:.1%})."
-        )
+        worst = f"{_shortened(name, _WIDEST_NAME)} ({time / total:.1%})"
+        lines.append(f"NumPy fallbacks took {share:.1%} of that. The kernel to write next: {worst}.")
     if dropped:
         lines.append(f"The trace was full: the last {dropped:,} events are missing.")
     if spans:
@@ -47,15 +50,28 @@ def summarise(events: Sequence[Event], elapsed: int, dropped: int) -> str:
     return "\n".join(lines)
 
 
+def _brief(kernel: str) -> str:
+    """Leave out the types that a kernel takes, which are many, and all its CPU features but the first."""
+    return re.sub(r"; \w+=[^;)]*|, [^;)]*", "", kernel)
+
+
 def _ms(nanoseconds: int) -> str:
     return f"{nanoseconds / 1e6:.3f}"
 
 
 def _columns(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """The first and last cells of a row are text, and the others numbers."""
+    rows = [[_shortened(first, _WIDEST_NAME), *rest] for first, *rest in rows]
     widths = [max(map(len, column)) for column in zip(*rows)]
     for first, *numbers, last in rows:
-        yield "  ".join([first.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), last]).rstrip()
+        start = "  ".join([first.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), ""])
+        yield (start + _shortened(last, WIDTH - len(start))).rstrip()
+
+
+def _shortened(text: str, width: int) -> str:
+    """Keep both ends, since names often differ only in the last part."""
+    half = (width - 3) // 2
+    return text if len(text) <= width else f"{text[:half]}...{text[len(text) - half :]}"
 
 
 def staged_trace(path: str) -> Callable[[Sequence[Event]], None]:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import os
 from collections.abc import Callable, Sequence
+from time import perf_counter_ns
 from typing import Any
 
-import oprack
 from oprack import errors
 from oprack.pack import provide
 from oprack.pack.structure import leaves
@@ -16,6 +15,7 @@ from oprack_savedmodel.commands.arrays import OUTPUT_SUFFIXES, read_values, writ
 from oprack_savedmodel.commands.converting import readable
 from oprack_savedmodel.commands.inspect import add_model_arguments
 from oprack_savedmodel.commands.overview import choose, likely_outputs
+from oprack_savedmodel.commands.profiling import add_profile_arguments, counts_of_calls, profiled
 from oprack_savedmodel.formats.files import is_saved_model
 from oprack_savedmodel.models.folder import Folder
 from oprack_savedmodel.models.graph import load_graph
@@ -38,15 +38,17 @@ def main(argv: list[str]) -> int:
     parser.add_argument("-o", "--output", metavar="FILE", help=".npz or .json; by default, JSON is printed")
     parser.add_argument("--allow-read", action="append", default=[], metavar="PATH", help="let its ops read here")
     parser.add_argument("--allow-write", action="append", default=[], metavar="PATH", help="let its ops write here")
-    parser.add_argument("--profile", nargs="?", const="trace.json", metavar="FILE", help="write a trace of the call")
+    add_profile_arguments(parser)
     args = parser.parse_args(argv)
+    counts = counts_of_calls(parser, args)
     if args.output and not args.output.endswith(OUTPUT_SUFFIXES):
         parser.error(f"--output must end in {' or '.join(OUTPUT_SUFFIXES)}")
+    start = perf_counter_ns()
     with readable(args.model) as path:
         names, call = _open(path, args)
+        loading = perf_counter_ns() - start
         inputs = _inputs(args.input, names, args.signature)
-        with oprack.profiler.trace(args.profile) if args.profile else contextlib.nullcontext():
-            outputs = call(inputs)
+        outputs = profiled(lambda: call(inputs), args.profile, *counts, loading) if args.profile else call(inputs)
     parts = {name: leaves(value, True) for name, value in outputs.items() if value is not None}
     flat = {name if len(each) == 1 else f"{name}[{at}]": x for name, each in parts.items() for at, x in enumerate(each)}
     write_values(args.output, flat)
