@@ -13,6 +13,7 @@ from fresh import ROOT, python
 
 import oprack
 from oprack import IndexedSlices, IndexedSlicesSpec, TensorSpec, errors, nest
+from oprack._structure.containers import transparent
 from oprack.pack import structure
 
 Point = collections.namedtuple("Point", "y x")
@@ -48,7 +49,7 @@ def test_a_nest_is_its_leaves_and_its_treedef(seed):
     assert repr(treedef.unflatten(leaves)) == repr(value)
     assert treedef.flatten_up_to(value, check_types=True) == leaves
     assert {treedef, structure.flatten(treedef.unflatten(range(len(leaves))))[1]} == {treedef}
-    for path, leaf in structure.leaves_with_paths(value):
+    for path, leaf in zip(treedef.paths(), leaves, strict=True):
         found = value
         for key in path:
             found = getattr(found, key) if isinstance(found, Point) else found[key]
@@ -63,7 +64,7 @@ def test_keys_are_sorted_and_fields_are_not():
 
 
 def test_containers_come_back_as_they_were():
-    @structure.transparent
+    @transparent
     class Watched(list):
         pass
 

@@ -11,12 +11,13 @@ import json
 import re
 import sys
 from collections.abc import Iterator
+from enum import Enum
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 from unittest import mock
 
 import oprack
@@ -35,7 +36,7 @@ MODULES = [
     "oprack.errors",
     "oprack.pack",
     "oprack.pack.api",
-    "oprack.pack.components",
+    "oprack.pack.distribute",
     "oprack.pack.process",
     "oprack.pack.runtime",
     "oprack.pack.staging",
@@ -80,10 +81,29 @@ HANDED_OUT = {
 }
 
 # Named for `isinstance` and annotations. Functions make their instances, so their constructors are private.
-NOT_CONSTRUCTED = {"DType", "Tensor", "Op", "Spec", "Sample", "Value", "Node", "GraphFunction"}
+NOT_CONSTRUCTED = {
+    "oprack.DType",
+    "oprack.Tensor",
+    "oprack.data.Dataset",
+    "oprack.data.Iterator",
+    "oprack.distribute.DistributedDataset",
+    "oprack.distribute.DistributedIterator",
+    "oprack.experimental.Optional",
+    "oprack.experimental.RowPartition",
+    "oprack.pack.Op",
+    "oprack.pack.Spec",
+    "oprack.pack.structure.TreeDef",
+    "oprack.pack.tracking.State",
+    "oprack_graph.ir.GraphFunction",
+    "oprack_graph.ir.Node",
+    "oprack_graph.ir.Value",
+    "oprack_kit.testing.Sample",
+}
 
 # Special methods that every object has, or that say how it is built.
-_UNREMARKABLE = re.compile(r"__(init|new|slots|name|repr|str|hash|reduce|del|get|getattr|setattr|signature)__")
+_UNREMARKABLE = re.compile(
+    r"__(init|post_init|init_subclass|new|slots|name|repr|str|hash|reduce|del|get|(get|set|del)attr|signature)__"
+)
 
 
 @cache
@@ -121,21 +141,24 @@ def lines() -> list[str]:
 
 
 def _describe(name: str, value: Any, labels: dict[type, str]) -> str:
-    if inspect.isclass(value):
+    if inspect.isclass(value) and value is not Any:
         if fields := getattr(getattr(value, "DESCRIPTOR", None), "fields", None):
             return f"{name} is a protocol buffer with {', '.join(sorted(field.name for field in fields))}"
         if labels[value] != name:
             return f"{name} = {labels[value]}"
-        is_made = value.__name__ not in NOT_CONSTRUCTED and any(
-            map(inspect.isfunction, [value.__init__, value.__new__])
-        )
-        return name + (_parameters(value) if is_made else "")
+        return name + (_parameters(value) if _is_constructed(name, value) else "")
     if inspect.isfunction(value):
         return name + _parameters(value)
     if isinstance(value, TypeSet):
         return f"{name} = {', '.join(sorted(map(str, value)))}"
     is_constant = isinstance(value, int | str | oprack.DType | None)
     return f"{name} = {value!r}" if is_constant else name
+
+
+def _is_constructed(name: str, cls: type) -> bool:
+    if name in NOT_CONSTRUCTED or issubclass(cls, Enum) or Protocol in cls.__bases__:
+        return False
+    return any(map(inspect.isfunction, [cls.__init__, cls.__new__]))
 
 
 def _parameters(function: Any, skip: int = 0) -> str:

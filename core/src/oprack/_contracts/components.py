@@ -21,8 +21,8 @@ class Component(Protocol):
         """Wait for an item from each component, and return them in order of place."""
 
 
-class _Running(threading.local):
+class _Thread(threading.local):
     component: Component | None = None
 
 
-running = _Running()  # By thread and not by context, since kernels run in a context of their own.
+this_thread = _Thread()  # By thread and not by context, since kernels run in a context of their own.

@@ -15,7 +15,7 @@ _Callable = TypeVar("_Callable", bound=Callable[..., Any])
 
 # What a branch or an iteration hands on: nests of tensors, composite tensors and Python values, each under the name
 # that messages give it. A leaf that is the same on every path stays as it is, and the others become tensors.
-Values: TypeAlias = Mapping[str, Any]
+NamedNests: TypeAlias = Mapping[str, Any]
 
 UNUSED: Final = object()  # Stands for a whole nest that nothing reads on this path. It takes the form of the others.
 
@@ -35,14 +35,18 @@ class Tracing(Interceptor):
 
 
 class Stager(Protocol):
-    """Works on the innermost trace. The pack that traces provides it as `provide("stager", "graph")`."""
+    """Works on the innermost trace. The pack that traces provides it as `provide("staging", "graph")`."""
 
-    def branch(self, selector: Tensor, branches: Sequence[Callable[[], Values]]) -> Values:
+    def branch(self, selector: Tensor, branches: Sequence[Callable[[], NamedNests]]) -> NamedNests:
         """Stage a choice: by a bool, of the first of two if it is true; by an int32, of that index or else the last."""
 
     def loop(
-        self, test: Callable[[Values], Tensor], step: Callable[[Values], Values], initial: Values, loosest: Values
-    ) -> Values:
+        self,
+        test: Callable[[NamedNests], Tensor],
+        step: Callable[[NamedNests], NamedNests],
+        initial: NamedNests,
+        loosest: NamedNests,
+    ) -> NamedNests:
         """Stage a loop. `loosest` has, for some names, a nest of shapes or specs that tracing starts from.
 
         `step` is traced again, with fewer sizes known, for as long as it returns shapes other than those it took.
@@ -65,7 +69,7 @@ def is_tracing() -> bool:
 
 def stager() -> Stager:
     """Return the stager, which is of use only while `is_tracing()`."""
-    return provided("stager", "graph")
+    return provided("staging", "graph")
 
 
 def initializing() -> AbstractContextManager[None]:
@@ -75,4 +79,4 @@ def initializing() -> AbstractContextManager[None]:
 
 def converted(function: _Callable) -> _Callable:
     """Return a function whose Python control flow is staged, if the pack that does so is installed."""
-    return provided("converter", "autograph")(function) if "autograph" in provided_names("converter") else function
+    return provided("staging", "autograph")(function) if "autograph" in provided_names("staging") else function

@@ -23,7 +23,7 @@ class Interceptor:
     outer: Interceptor | None = None
     device: str | None = None  # Where it puts new constants and variables.
     only_observes = False  # If so, a graph shows it the calls that remain after folding and fusion.
-    on_laps: Callable[..., None] | None = None  # If it has this, a graph times its own calls, and reports here.
+    on_timings: Callable[..., None] | None = None  # If it has this, a graph times its own calls, and reports here.
 
     def intercept(self, call: Call, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         """Return the call's outputs. Inputs and outputs are flat, with lists spliced in."""

@@ -128,7 +128,7 @@ def _grouper(signature: Signature) -> Callable[[Call, Sequence[Tensor]], Any]:
         return lambda call, outputs: outputs[0]
     if len(signature.outputs) <= 1:
         return lambda call, outputs: list(outputs) if signature.outputs else None
-    result: Any = namedtuple(signature.identifier, [output.name for output in signature.outputs])  # type: ignore[misc]
+    result: Any = namedtuple(signature._identifier, [output.name for output in signature.outputs])  # type: ignore[misc]
     return lambda call, outputs: result._make(map(list(outputs).__getitem__, call.output_places))
 
 

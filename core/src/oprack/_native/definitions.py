@@ -35,7 +35,7 @@ def define_op(definition: NativeKernel, siblings: Sequence[NativeKernel], librar
     earlier = _defined.get((library, name))
     if earlier and earlier.provider == USER and earlier in registry.loaded("op", name):
         return  # The very same code was loaded again, and defining the op anew would drop its gradient.
-    types = _types_of([definition] if definition.is_definition else siblings)
+    types = _types_of([definition] if definition._is_definition else siblings)
     for attr, (dtype, *_) in parse_types(text(row.default_types)).items():
         types[attr] = types.get(attr, ANY).defaulting_to(dtype)
     op = _defined[library, name] = define(signature, text(row.doc), stateful=bool(row.flags & _STATEFUL), **types)
@@ -71,7 +71,7 @@ def _check(definition: NativeKernel, plan: Plan) -> Checked:
     inputs = [spec.shape and [number(size) for size in spec.shape] for spec in plan.input_specs]
     is_partial = any(shape is None or min(shape, default=0) < 0 for shape in inputs)
     shapes: list[Any] = [None] * len(plan.output_dtypes)
-    if not definition.unknown_type(plan) and (not is_partial or definition._row.flags & _PARTIAL_SHAPES):
+    if not definition._unknown_type(plan) and (not is_partial or definition._row.flags & _PARTIAL_SHAPES):
         native = NativePlan(definition, plan, shapes, inputs)
         status = lib.host_infer_shapes(native._pointer)
         found = [take_shape(native._pointer.tensors[len(inputs) + index]) for index in range(len(shapes))]

@@ -32,7 +32,7 @@ class NativeKernel(Kernel):
         self._row = row
         self._abi_version = abi_version
         self.may_alias = bool(row.flags & _MAY_ALIAS)
-        self.is_definition = bool(row.flags & _DEFINITION)
+        self._is_definition = bool(row.flags & _DEFINITION)
 
     @property
     def _is_built(self) -> bool:
@@ -48,7 +48,7 @@ class NativeKernel(Kernel):
         return self._prepare(plan, Audit(auditor))
 
     def _prepare(self, plan: Plan, audit: Audit | None) -> Callable[..., Any]:
-        if dtype := self.unknown_type(plan):
+        if dtype := self._unknown_type(plan):
             raise DeclinedError(f"{dtype} tensors are for Python kernels only")
         native = NativePlan(self, plan, [spec and spec.shape for spec in plan.output_specs], audit=audit)
         status = lib.host_prepare(native._pointer)
@@ -60,7 +60,7 @@ class NativeKernel(Kernel):
         run.native = native
         return run
 
-    def unknown_type(self, plan: Plan) -> DType | None:
+    def _unknown_type(self, plan: Plan) -> DType | None:
         """Return a type of the call that this kernel cannot be given."""
         for dtype in (*plan.input_dtypes, *plan.output_dtypes):
             if dtype not in TYPE_CODES:

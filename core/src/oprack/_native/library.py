@@ -78,7 +78,7 @@ def load_library(beside: str, name: str, sources: str | None = None) -> Sequence
         )
     elif edited:
         raise errors.FailedPreconditionError(f"{edited[0]} has changed since {os.path.basename(path)} was built")
-    return [row for row in _register(path) if not row.is_definition]
+    return [row for row in _register(path) if not row._is_definition]
 
 
 def _matches(folder: str, pattern: str) -> list[str]:
@@ -141,6 +141,6 @@ def _register(path: str) -> list[NativeKernel]:
         if row._row.resource:
             register_type(row._row.resource)
     for row in rows:
-        if not row.is_definition:
+        if not row._is_definition:
             row.register()
     return rows

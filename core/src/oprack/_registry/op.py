@@ -120,7 +120,7 @@ class Ops(Extension):
         It receives the attrs. It returns the name of a stateless op, and then any inputs that this has in addition.
         """
         for op in self._ops:
-            op.read_like = function
+            op.equivalent_read = function
         self.declare(Trait.READS_ONLY)
         return function
 
@@ -138,7 +138,7 @@ class Op(Ops):
         self.checker: Callable[..., Any] | None = None
         self.traits = frozenset[Trait]()
         self.size_kernel: Callable[..., Any] | None = None
-        self.read_like: Callable[[Mapping[str, Any]], tuple[Any, ...]] | None = None
+        self.equivalent_read: Callable[[Mapping[str, Any]], tuple[Any, ...]] | None = None
         self._plans: dict[Any, Any] = {}
         self._function: Callable[..., Any] | None = None  # Its `raw_ops` function, once made.
         self.provider = ""

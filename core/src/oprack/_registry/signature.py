@@ -49,7 +49,7 @@ class Signature:
         if not match:
             raise self._error("it should read like `Name(x: T; attr: int = 0) -> y: T`")
         self.name = match[1]
-        self.identifier = self.name.replace(">", "")  # `Addons>Resampler` has a namespace, which Python cannot spell.
+        self._identifier = self.name.replace(">", "")  # `Addons>Resampler` has a namespace, which Python cannot spell.
         inputs, attrs = _split(match[2])
         self.inputs = tuple(map(self._argument, inputs))
         self.attrs = tuple(map(self._attr, attrs))

@@ -11,7 +11,7 @@ from oprack._structure.trackable import Resource, Trackable, TrackableResource, 
 from oprack._values import dtypes
 from oprack._values.tensor import BaseVariable, Tensor
 
-VARIABLE = "VARIABLE_VALUE"  # The name of a variable's one tensor.
+VARIABLE_VALUE = "VARIABLE_VALUE"  # The name of a variable's one tensor.
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,9 @@ def state_of(item: Any) -> State | None:
     """Return an object's own state, which does not include its children's, or None if it has none."""
     if isinstance(item, BaseVariable):
         variable: Any = item
-        return State(lambda: {VARIABLE: variable.as_tensor()}, lambda saved: variable.assign(saved[VARIABLE]), True)
+        return State(
+            lambda: {VARIABLE_VALUE: variable.as_tensor()}, lambda saved: variable.assign(saved[VARIABLE_VALUE]), True
+        )
     if isinstance(item, Trackable) and type(item)._serialize_to_tensors is not Trackable._serialize_to_tensors:
         return State(item._serialize_to_tensors, item._restore_from_tensors, isinstance(item, TrackableResource))
     if (handle := handle_of(item)) is None:

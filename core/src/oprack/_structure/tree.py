@@ -165,12 +165,6 @@ def leaves(nest: Any, expand_composites: bool = False, is_leaf: IsLeaf = None) -
     return flatten(nest, expand_composites, is_leaf)[0]
 
 
-def leaves_with_paths(nest: Any, expand_composites: bool = False, is_leaf: IsLeaf = None) -> list[tuple[Path, Any]]:
-    """Return each leaf after its path."""
-    found, treedef = flatten(nest, expand_composites, is_leaf)
-    return list(zip(treedef.paths(), found))
-
-
 def is_nested(value: Any) -> bool:
     """Say whether a value is a container that `flatten` opens."""
     return opener_of(type(value)) is not None  # type: ignore[arg-type]

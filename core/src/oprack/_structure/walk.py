@@ -9,7 +9,7 @@ from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
 from oprack._structure.containers import sorted_keys
-from oprack._structure.state import VARIABLE, handle_of
+from oprack._structure.state import VARIABLE_VALUE, handle_of
 from oprack._structure.trackable import CHECKPOINT, Trackable, attributes_of, is_standard, slot_names
 from oprack._structure.watching import unwatched
 from oprack._values.tensor import BaseVariable, Tensor
@@ -101,7 +101,7 @@ def _trackable(edges: Iterable[Edge]) -> list[Edge]:
 def _itself(item: Any) -> Any:
     """Look through the wrappers of containers and of variables, so that each has one node."""
     if isinstance(item, Trackable) and item._should_act_as_resource_variable:
-        return item._serialize_to_tensors()[VARIABLE]
+        return item._serialize_to_tensors()[VARIABLE_VALUE]
     return unwatched(item)
 
 

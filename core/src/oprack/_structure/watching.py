@@ -84,7 +84,7 @@ class _Listener:
         return type(None), ()
 
 
-def watch(item: Any, owner: Any, callback: Callable[[], None]) -> Callable[[], None] | None:
+def watch_children(item: Any, owner: Any, callback: Callable[[], None]) -> Callable[[], None] | None:
     """Call back whenever `item`, a child of `owner`, may have gained a child. Returns the function that ends that.
 
     Returns None for an object that cannot be watched. The latest watcher of an object replaces any earlier one.

@@ -46,5 +46,5 @@ def conj(x: Tensor) -> Tensor:
 
 
 def wide(x: Tensor) -> Tensor:
-    """Return 16-bit floats as float32, so that a gradient of several steps rounds once."""
+    """Return 16-bit floats as float32, so that a formula of several ops rounds once."""
     return _ops.cast(x, float32) if x.dtype in HALVES else x

@@ -4,25 +4,23 @@ Such a function runs eagerly and while tracing, so the helpers for sizes and axe
 known, and tensors where they are not.
 """
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from oprack import DType, Tensor, TensorShape, convert_to_tensor, float32, raw_ops
+from oprack import DType, Tensor, TensorShape, convert_to_tensor, raw_ops
 from oprack._ops import cast
 from oprack._registry.overloads import overload
 from oprack._values.convert import first_operand, is_python, like
 from oprack._values.overloader import Overloader
 from oprack.errors import InvalidArgumentError
-from oprack.pack import HALVES, export, normalize_axis
+from oprack.pack import export, normalize_axis
 from oprack.pack.runtime import SymbolicTensor
 
 __all__ = [
-    "DTypeLike", "Like", "Name", "Overloader", "Size", "all_axes", "axis_in", "cast", "common", "flat", "indices_below",
-    "known", "merged", "overload", "public", "rank_of", "size_along", "sizes", "swapped_with_last", "widened",
-    "with_shape",
+    "DTypeLike", "Like", "Name", "Overloader", "Size", "all_axes", "cast", "common", "constant_axis", "flat",
+    "indices_below", "known", "overload", "public", "rank_of", "size_along", "sizes", "swapped_with_last", "with_shape",
 ]  # fmt: skip
 
 Like: TypeAlias = Any  # Whatever `convert_to_tensor` takes: a tensor, a variable, an array, or Python values.
@@ -78,11 +76,6 @@ def _type_of(array: Like) -> DType:
     return convert_to_tensor(array if array.dtype.kind == "O" else np.empty(0, array.dtype)).dtype
 
 
-def widened(x: Tensor) -> Tensor:
-    """Return 16-bit floats as float32, so that a formula of several ops rounds once."""
-    return cast(x, float32) if x.dtype in HALVES else x
-
-
 def known(value: Like) -> Any:
     """Return a small argument as Python numbers, or None if it has no value until its graph runs."""
     if value is None or type(value) in (int, bool):
@@ -124,7 +117,7 @@ def size_along(x: Tensor, axis: int) -> Size:
     return raw_ops.Shape(input=x)[axis] if size is None else size
 
 
-def axis_in(axis: Like, rank: int) -> int:
+def constant_axis(axis: Like, rank: int) -> int:
     """Count a constant axis from the front."""
     value = known(axis)
     if not isinstance(value, int):
@@ -147,12 +140,6 @@ def flat(x: Like) -> Tensor:
     return raw_ops.Reshape(tensor=x, shape=[-1])
 
 
-def merged(x: Tensor, shape: Sequence[Size], *stops: int) -> Tensor:
-    """Reshape `x`, whose sizes are `shape`, so that each run of axes between the stops is one axis."""
-    runs = zip([0, *stops], [*stops, len(shape)])
-    return raw_ops.Reshape(tensor=x, shape=[math.prod(shape[start:stop]) for start, stop in runs])
-
-
 def swapped_with_last(x: Tensor, axis: Like) -> Tensor:
     """Exchange an axis and the last, for the ops that work only on that. Doing it again undoes it."""
     if axis is None or (type(axis) is int and axis == -1):
@@ -163,6 +150,6 @@ def swapped_with_last(x: Tensor, axis: Like) -> Tensor:
         return raw_ops.Transpose(
             x=x, perm=raw_ops.TensorScatterUpdate(tensor=axes, indices=places, updates=[axes[-1], axes[axis]])
         )
-    order, axis = list(range(x.shape.rank)), axis_in(axis, x.shape.rank)
+    order, axis = list(range(x.shape.rank)), constant_axis(axis, x.shape.rank)
     order[axis], order[-1] = order[-1], order[axis]
     return x if order[-1] == len(order) - 1 else raw_ops.Transpose(x=x, perm=order)

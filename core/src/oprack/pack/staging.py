@@ -1,13 +1,12 @@
 """For packs that trace functions, and those that act differently while one is traced. docs/runtime.md is the guide."""
 
 from oprack._contracts.callables import signature_of
-from oprack._contracts.replicas import Replica, current_replica
 from oprack._contracts.staging import (
     UNUSED,
     Conflict,
+    NamedNests,
     Stager,
     Tracing,
-    Values,
     converted,
     initializing,
     inlining,
@@ -17,6 +16,6 @@ from oprack._contracts.staging import (
 from oprack._contracts.stand_ins import is_variable
 
 __all__ = [
-    "UNUSED", "Conflict", "Replica", "Stager", "Tracing", "Values", "converted", "current_replica", "initializing",
-    "inlining", "is_tracing", "is_variable", "signature_of", "stager",
+    "UNUSED", "Conflict", "NamedNests", "Stager", "Tracing", "converted", "initializing", "inlining", "is_tracing",
+    "is_variable", "signature_of", "stager",
 ]  # fmt: skip

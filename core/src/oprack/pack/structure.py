@@ -1,6 +1,6 @@
 """Nests, type specs and composite tensors, for packs. docs/structures.md is the guide."""
 
-from oprack._structure.containers import sorted_keys, transparent
+from oprack._structure.containers import sorted_keys
 from oprack._structure.core_specs import (
     IndexedSlicesSpec,
     NoneTensorSpec,
@@ -8,20 +8,11 @@ from oprack._structure.core_specs import (
     spec_class_named,
     type_spec_from_value,
 )
-from oprack._structure.tree import (
-    Path,
-    TreeDef,
-    flatten,
-    format_path,
-    is_nested,
-    leaves,
-    leaves_with_paths,
-    map_structure,
-)
+from oprack._structure.tree import TreeDef, flatten, format_path, is_nested, leaves, map_structure
 from oprack._structure.type_spec import BatchableTypeSpec, TypeSpec, composite, is_composite
 
 __all__ = [
-    "BatchableTypeSpec", "IndexedSlicesSpec", "NoneTensorSpec", "Path", "TensorSpec", "TreeDef", "TypeSpec",
-    "composite", "flatten", "format_path", "is_composite", "is_nested", "leaves", "leaves_with_paths", "map_structure",
-    "sorted_keys", "spec_class_named", "transparent", "type_spec_from_value",
+    "BatchableTypeSpec", "IndexedSlicesSpec", "NoneTensorSpec", "TensorSpec", "TreeDef", "TypeSpec", "composite",
+    "flatten", "format_path", "is_composite", "is_nested", "leaves", "map_structure", "sorted_keys", "spec_class_named",
+    "type_spec_from_value",
 ]  # fmt: skip

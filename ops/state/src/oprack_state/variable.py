@@ -11,7 +11,7 @@ from oprack.pack import export, slice_arguments
 from oprack.pack.api import cast, sizes
 from oprack.pack.runtime import BaseVariable, SymbolicTensor, unobserved, variable_accessed
 from oprack.pack.staging import initializing
-from oprack.pack.tracking import VARIABLE, Trackable
+from oprack.pack.tracking import VARIABLE_VALUE, Trackable
 from oprack_state.creators import Creatable, VariableAggregation, VariableSynchronization
 
 
@@ -213,10 +213,10 @@ class Variable(BaseVariable, Trackable, metaclass=Creatable):
         return oprack.convert_to_tensor(value, self._dtype)
 
     def _serialize_to_tensors(self) -> dict[str, Any]:
-        return {VARIABLE: self}
+        return {VARIABLE_VALUE: self}
 
     def _restore_from_tensors(self, restored_tensors: Any) -> None:
-        self.assign(restored_tensors[VARIABLE])
+        self.assign(restored_tensors[VARIABLE_VALUE])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles and copies are new variables with the current value."""

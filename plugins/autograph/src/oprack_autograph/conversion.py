@@ -35,7 +35,7 @@ _converted: dict[str, weakref.WeakKeyDictionary[CodeType, CodeType | None]] = {}
 _generated: weakref.WeakSet[CodeType] = weakref.WeakSet()
 
 
-@provide("converter", "autograph")
+@provide("staging", "autograph")
 def converted(function: Any) -> Any:
     """Return a callable that acts alike and stages its control flow, or else the callable itself."""
     kind = type(function)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import oprack
 from oprack.pack import export
 from oprack.pack.runtime import BaseVariable
-from oprack.pack.tracking import AutoTrackable, attributes_of, items_of, unwatched
+from oprack.pack.tracking import AutoTrackable, attributes_of, items_of
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -72,7 +72,7 @@ class Module(AutoTrackable):
 def _contents(module: Module, seen: set[int]) -> Iterator[Any]:
     """Yield what a module holds, in order of attribute, and then what its modules hold."""
     attributes = attributes_of(module)
-    own, pending = [], [unwatched(attributes[name]) for name in sorted(attributes, reverse=True)]
+    own, pending = [], [attributes[name] for name in sorted(attributes, reverse=True)]
     while pending:
         if id(item := pending.pop()) not in seen:
             seen.add(id(item))

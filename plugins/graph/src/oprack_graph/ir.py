@@ -233,7 +233,7 @@ class Body:
     is_stateful = True
     has_effects = True
 
-    def expand(self, inputs: Sequence[Value]) -> GraphFunction | None:
+    def _expand(self, inputs: Sequence[Value]) -> GraphFunction | None:
         """Return a graph that does the same for inputs with these whole shapes and constants, if there is one."""
         return None
 

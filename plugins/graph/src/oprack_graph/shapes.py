@@ -20,8 +20,8 @@ def state_in(tensor: Tensor | None) -> VariableState | None:
 
 def read_as_call(read: Call, inputs: Sequence[Tensor | Value]) -> tuple[Call, list[Tensor]]:
     """Return the call that does a read on a variable's value, the first of `inputs`, and its further inputs."""
-    assert read.op.read_like is not None
-    op, *numbers = read.op.read_like(read.attrs)
+    assert read.op.equivalent_read is not None
+    op, *numbers = read.op.equivalent_read(read.attrs)
     extra = [oprack.constant(number) for number in numbers]
     return make_call(op, [*inputs, *extra], read.attrs), extra  # type: ignore[list-item]  # It needs only dtypes.
 

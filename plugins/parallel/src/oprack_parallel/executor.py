@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from oprack import errors
-from oprack.pack.components import running
+from oprack.pack.distribute import this_thread
 
 
 class Component(NamedTuple):
@@ -41,12 +41,12 @@ class Task:
 
     def run(self, place: int) -> bool:
         """Do one component's part, and say whether it was the last."""
-        component = running.component = Component(place, len(self.results), self)
+        component = this_thread.component = Component(place, len(self.results), self)
         try:
             self.results[place] = self._function(component)
         except BaseException as error:
             self.failures[place] = error
-        running.component = None
+        this_thread.component = None
         with self._changed:
             self._running.remove(place)
             self._changed.notify_all()
@@ -94,7 +94,7 @@ class Executor:
 
     def _own_progress(self) -> _Progress:
         """In a forked child, first start new threads, and fail what the parent's had not finished."""
-        if running.component is not None:
+        if this_thread.component is not None:
             raise errors.FailedPreconditionError("code that runs on a component cannot use a ParallelDevice")
         if self._process != os.getpid():
             for task in self._progress.in_flight:

@@ -41,7 +41,7 @@ class _Observer(Interceptor):
             return self
         return super().__enter__()
 
-    def on_laps(self, *laps: Any) -> None:
+    def on_timings(self, *laps: Any) -> None:
         """A graph that sees this times its own calls, which costs far less than passing each one here."""
         self.room -= len(laps[0])
         if self.room >= 0:

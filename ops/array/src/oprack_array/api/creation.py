@@ -6,6 +6,7 @@ import numpy as np
 
 from oprack import Tensor, as_dtype, convert_to_tensor, float32, float64, int32, raw_ops, string
 from oprack import bool as bool_
+from oprack.pack import wide
 from oprack.pack.api import (
     DTypeLike,
     Like,
@@ -15,7 +16,6 @@ from oprack.pack.api import (
     flat,
     indices_below,
     public,
-    widened,
     with_shape,
 )
 
@@ -128,7 +128,7 @@ def linspace(start: Like, stop: Like, num: Like, name: Name = None, axis: int = 
     """Return `num` evenly spaced values from `start` to `stop` inclusive, along a new axis."""
     start, stop = common(start, stop)
     stop, dtype = convert_to_tensor(stop, start.dtype), float64 if start.dtype.is_integer else start.dtype
-    ends = [widened(cast(end, dtype)) for end in (start, stop)]
+    ends = [wide(cast(end, dtype)) for end in (start, stop)]
     shape = raw_ops.Shape(input=ends[1] - ends[0])
     first, last = (raw_ops.ExpandDims(input=raw_ops.BroadcastTo(input=end, shape=shape), axis=axis) for end in ends)
     later_axes = (first.ndim or raw_ops.Rank(input=first)) - 1 - axis if axis >= 0 else -1 - axis

@@ -1,12 +1,12 @@
 """`oprack.quantization`: mapping floats to a few evenly spaced levels, really or only in their rounding."""
 
 from oprack import Tensor, convert_to_tensor, float32, raw_ops
-from oprack.pack.api import DTypeLike, Like, Name, axis_in, public, rank_of
+from oprack.pack.api import DTypeLike, Like, Name, constant_axis, public, rank_of
 
 
 def _axis(x: Tensor, axis: int | None, caller: str) -> int:
     """To the ops, -1 means one range for the whole tensor."""
-    return -1 if axis is None else axis if axis >= 0 else axis_in(axis, rank_of(x, caller))
+    return -1 if axis is None else axis if axis >= 0 else constant_axis(axis, rank_of(x, caller))
 
 
 @public("quantization")

@@ -11,8 +11,8 @@ from oprack.pack.api import (
     DTypeLike,
     Like,
     Name,
-    axis_in,
     cast,
+    constant_axis,
     flat,
     indices_below,
     known,
@@ -86,7 +86,7 @@ def boolean_mask(tensor: Like, mask: Like, axis: Like = None, name: Name = "bool
     tensor, mask = convert_to_tensor(tensor), convert_to_tensor(mask)
     start = 0 if axis is None else known(axis)
     if start is None or start < 0:
-        start = axis_in(axis, rank_of(tensor, "boolean_mask"))
+        start = constant_axis(axis, rank_of(tensor, "boolean_mask"))
     stop = start + rank_of(mask, "boolean_mask")
     if start == stop or not tensor.shape[start:stop].is_compatible_with(mask.shape):
         raise ValueError(f"a mask of shape {mask.shape} does not fit axis {start} of a tensor of shape {tensor.shape}")
@@ -141,13 +141,9 @@ def scatter_nd(indices: Like, updates: Like, shape: Like, name: Name = None, bad
 
 
 @public()
-def tensor_scatter_nd_update(
-    tensor: Like, indices: Like, updates: Like, name: Name = None, bad_indices_policy: str = ""
-) -> Tensor:
+def tensor_scatter_nd_update(tensor: Like, indices: Like, updates: Like, name: Name = None) -> Tensor:
     """Return `tensor` with `updates` put at the coordinates in the last axis of `indices`."""
-    return raw_ops.TensorScatterUpdate(
-        tensor=tensor, indices=indices, updates=updates, bad_indices_policy=bad_indices_policy
-    )
+    return raw_ops.TensorScatterUpdate(tensor=tensor, indices=indices, updates=updates)
 
 
 @public()

@@ -9,7 +9,7 @@ from oprack import Tensor, errors, raw_ops
 from oprack.pack import staging, structure
 from oprack.pack.api import Like, Name, cast, public
 from oprack.pack.runtime import SymbolicTensor
-from oprack.pack.staging import Conflict, Values
+from oprack.pack.staging import Conflict, NamedNests
 
 Branch = Callable[[], Any]
 
@@ -96,7 +96,7 @@ def switch_case(
 def _stage_choice(caller: str, selector: Tensor, branches: Sequence[Branch]) -> Any:
     label = f"{caller}: the result"
 
-    def run(branch: Branch) -> Values:
+    def run(branch: Branch) -> NamedNests:
         return {label: structure.map_structure(_as_value, branch())}
 
     result = staging.stager().branch(selector, [functools.partial(run, branch) for branch in branches])[label]
@@ -132,15 +132,15 @@ def while_loop(
         limit = _as_scalar(maximum_iterations, "while_loop: maximum_iterations")
         initial["count"] = oprack.constant(0, limit.dtype)
 
-    def test(state: Values) -> Tensor:
+    def test(state: NamedNests) -> Tensor:
         verdict = _as_bool(_as_scalar(cond(*state["loop_vars"]), "while_loop: the result of cond"))
         return verdict if limit is None else (state["count"] < limit) & verdict
 
-    def step(state: Values) -> Values:
+    def step(state: NamedNests) -> NamedNests:
         following = {"loop_vars": _next_state(body(*state["loop_vars"]), state["loop_vars"])}
         return following if limit is None else following | {"count": state["count"] + 1}
 
-    state: Values = initial
+    state: NamedNests = initial
     if staging.is_tracing():
         state = staging.stager().loop(test, step, initial, {"loop_vars": _invariants(shape_invariants, loop_vars)})
     else:

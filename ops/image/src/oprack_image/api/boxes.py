@@ -1,11 +1,11 @@
 """What detectors do with boxes."""
 
-from math import inf
+from math import inf, prod
 from typing import Any, NoReturn
 
 import oprack
 from oprack import Tensor, convert_to_tensor, errors, float32, int32, raw_ops
-from oprack.pack.api import Like, Name, cast, merged, public, sizes
+from oprack.pack.api import Like, Name, cast, public, sizes
 
 
 def _floats(**values: Like) -> dict[str, Any]:
@@ -148,7 +148,8 @@ def non_max_suppression_padded(
     if not pad_to_max_output_size:
         raise ValueError(f"boxes of shape {boxes.shape} are a batch, which needs pad_to_max_output_size")
     *batch, count, _ = sizes(boxes, "non_max_suppression_padded")
-    images = merged(boxes, [*batch, count, 4], -2, -1), merged(scores, [*batch, count], -1)
+    shape = [prod(batch), count]
+    images = raw_ops.Reshape(tensor=boxes, shape=[*shape, 4]), raw_ops.Reshape(tensor=scores, shape=shape)
     indices, counts = oprack.map_fn(suppress, images, fn_output_signature=(int32, int32))
     return raw_ops.Reshape(tensor=indices, shape=[*batch, max_output_size]), raw_ops.Reshape(tensor=counts, shape=batch)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from oprack import DType, Tensor, as_dtype, convert_to_tensor, float32, float64, int32, raw_ops, uint8
-from oprack.pack import Array
-from oprack.pack.api import DTypeLike, Like, Name, cast, known, public, widened, with_shape
+from oprack.pack import Array, wide
+from oprack.pack.api import DTypeLike, Like, Name, cast, known, public, with_shape
 
 
 @public("image")
@@ -25,7 +25,7 @@ def convert_image_dtype(image: Like, dtype: DTypeLike, saturate: bool = False, n
         return cast(cast(image, dtype if dtype.size > 2 else float32) * (1 / source.max), dtype)
     narrow = _saturated if saturate else cast
     if source.is_floating:
-        return narrow(widened(image) * (dtype.max + 0.5), dtype)
+        return narrow(wide(image) * (dtype.max + 0.5), dtype)
     if source.max > dtype.max:
         return narrow(image // ((source.max + 1) // (dtype.max + 1)), dtype)
     return narrow(image, dtype) * ((dtype.max + 1) // (source.max + 1))
@@ -96,7 +96,7 @@ def _mixed(images: Like, matrix: Array) -> Tensor:
     _require_channels(given, 3)
     if not given.dtype.is_floating:
         raise TypeError(f"this conversion takes floats, not {given.dtype.name}; use convert_image_dtype first")
-    pixels = raw_ops.Reshape(tensor=widened(given), shape=[-1, 3])
+    pixels = raw_ops.Reshape(tensor=wide(given), shape=[-1, 3])
     mixed = cast(raw_ops.MatMul(a=pixels, b=matrix.T.astype(pixels.dtype.numpy)), given.dtype)
     result = raw_ops.Reshape(tensor=mixed, shape=raw_ops.Shape(input=given))
     return result if given.ndim is None else with_shape(result, [*given.shape[:-1], 3])

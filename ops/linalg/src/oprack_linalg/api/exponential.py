@@ -4,7 +4,8 @@ import math
 
 import oprack
 from oprack import Tensor, float64, int32, raw_ops
-from oprack.pack.api import Like, Name, cast, known, public, widened
+from oprack.pack import wide
+from oprack.pack.api import Like, Name, cast, known, public
 from oprack_linalg.api._shared import as_matrices, identity_for
 
 # A degree, and the largest 1-norm up to which it is exact to rounding.
@@ -25,7 +26,7 @@ def _pade(x: Tensor, degree: int) -> Tensor:
 def expm(input: Like, name: Name = None) -> Tensor:
     """Return the exponential of each square matrix, which is NaN for one that is not finite."""
     matrices = as_matrices(input, "expm")
-    x = widened(matrices)
+    x = wide(matrices)
     degree, limit = _DOUBLE if x.dtype.real_dtype is float64 else _SINGLE
     sums = raw_ops.Sum(input=abs(raw_ops.StopGradient(input=x)), axis=-2, keep_dims=True)
     norm = raw_ops.Maximum(x=raw_ops.Max(input=sums, axis=-1, keep_dims=True), y=limit)

@@ -2,7 +2,8 @@
 
 from oprack import Tensor, as_dtype, convert_to_tensor, int32, int64, raw_ops
 from oprack.errors import InvalidArgumentError
-from oprack.pack.api import DTypeLike, Like, Name, cast, common, flat, known, public, widened, with_shape
+from oprack.pack import wide
+from oprack.pack.api import DTypeLike, Like, Name, cast, common, flat, known, public, with_shape
 
 
 def _bins_for(values: Tensor) -> Tensor:
@@ -81,7 +82,7 @@ def histogram_fixed_width_bins(
     values: Like, value_range: Like, nbins: Like = 100, dtype: DTypeLike = int32, name: Name = None
 ) -> Tensor:
     """Return the bin of `histogram_fixed_width` that each value falls in. It is an int32, whatever `dtype` is."""
-    values, bounds = map(widened, common(values, value_range))
+    values, bounds = map(wide, common(values, value_range))
     if (count := known(nbins)) is not None and count <= 0:
         raise ValueError(f"histogram_fixed_width_bins: nbins must be positive, not {count}")
     if (ends := known(bounds)) is not None and not ends[0] < ends[1]:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from oprack import IndexedSlices, Tensor, convert_to_tensor, raw_ops
-from oprack.pack.api import Like, Name, axis_in, cast, public, rank_of, widened
+from oprack.pack import wide
+from oprack.pack.api import Like, Name, cast, constant_axis, public, rank_of
 from oprack_math.api.reduction import reduce_euclidean_norm, reduce_max, reduce_sum
 
 
@@ -22,11 +23,11 @@ def norm(
         return reduce_euclidean_norm(x, axis, keepdims)
     if isinstance(ord, str) or (ord not in (1, 2, math.inf) if of_matrices else ord <= 0):
         raise ValueError(f"norm: {ord!r} is not an order for {'matrices' if of_matrices else 'vectors'}")
-    magnitudes = abs(widened(x))
+    magnitudes = abs(wide(x))
     if of_matrices and ord == 2:
         rank = rank_of(x, "norm")
-        pair = [axis_in(one, rank) for one in axis]
-        matrices = raw_ops.Transpose(x=widened(x), perm=[*(i for i in range(rank) if i not in pair), *pair])
+        pair = [constant_axis(one, rank) for one in axis]
+        matrices = raw_ops.Transpose(x=wide(x), perm=[*(i for i in range(rank) if i not in pair), *pair])
         result = reduce_max(abs(raw_ops.Svd(input=matrices, compute_uv=False).s), -1)
         for one in sorted(pair) if keepdims else ():
             result = raw_ops.ExpandDims(input=result, axis=one)
@@ -45,7 +46,7 @@ def l2_normalize(x: Like, axis: Like = None, epsilon: float = 1e-12, name: Name 
     if dim is not None and axis is not None:
         raise ValueError("l2_normalize takes axis or dim, but not both")
     given, axis = convert_to_tensor(x), axis if dim is None else dim
-    x = widened(given)
+    x = wide(given)
     length = raw_ops.Maximum(x=abs(reduce_euclidean_norm(x, axis, True)), y=epsilon**0.5)
     return cast(x / cast(length, x.dtype), given.dtype)
 
@@ -56,8 +57,8 @@ def _values(t: Like) -> Tensor:
 
 def _scaled(t: Like, factor: Tensor) -> Any:
     values = _values(t)
-    wide = widened(values)
-    scaled = cast(wide * cast(factor, wide.dtype), values.dtype)
+    x = wide(values)
+    scaled = cast(x * cast(factor, x.dtype), values.dtype)
     return IndexedSlices(scaled, t.indices, t.dense_shape) if isinstance(t, IndexedSlices) else scaled
 
 
@@ -65,8 +66,8 @@ def _scaled(t: Like, factor: Tensor) -> Any:
 def clip_by_norm(t: Like, clip_norm: Like, axes: Like = None, name: Name = None) -> Any:
     """Scale `t` down until its Euclidean norm along `axes`, by default all, is at most `clip_norm`."""
     values = _values(t)
-    length = reduce_euclidean_norm(widened(values), axes, True)
-    limit = widened(convert_to_tensor(clip_norm, values.dtype))
+    length = reduce_euclidean_norm(wide(values), axes, True)
+    limit = wide(convert_to_tensor(clip_norm, values.dtype))
     return _scaled(t, raw_ops.DivNoNan(x=limit, y=raw_ops.Maximum(x=length, y=limit)))
 
 

@@ -1,12 +1,13 @@
 """Matrix products and their generalisations."""
 
+from math import prod
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from oprack import Tensor, convert_to_tensor, raw_ops
-from oprack.pack.api import Like, Name, axis_in, common, known, merged, public, sizes, with_shape
+from oprack.pack.api import Like, Name, common, constant_axis, known, public, sizes, with_shape
 
 
 @public("", "linalg")
@@ -65,10 +66,10 @@ def tensordot(a: Like, b: Like, axes: Any, name: Name = None) -> Tensor:
 def _as_matrix(x: Tensor, summed: Any) -> tuple[Tensor, list[Any]]:
     """Return `x` with the summed axes as its columns, and the sizes that make up its rows."""
     shape = sizes(x, "tensordot")
-    summed = [axis_in(axis, len(shape)) for axis in np.ravel(summed).tolist()]
+    summed = [constant_axis(axis, len(shape)) for axis in np.ravel(summed).tolist()]
     free = [axis for axis in range(len(shape)) if axis not in summed]
-    shape = [shape[axis] for axis in free + summed]
-    return merged(raw_ops.Transpose(x=x, perm=free + summed), shape, len(free)), shape[: len(free)]
+    rows, columns = [shape[axis] for axis in free], [shape[axis] for axis in summed]
+    return raw_ops.Reshape(tensor=raw_ops.Transpose(x=x, perm=free + summed), shape=[prod(rows), prod(columns)]), rows
 
 
 @public("", "linalg")

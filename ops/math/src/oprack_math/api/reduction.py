@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from oprack import Tensor, as_dtype, convert_to_tensor, float32, float64, int64, raw_ops
-from oprack.pack.api import DTypeLike, Like, Name, all_axes, cast, public, widened, with_shape
+from oprack.pack import wide
+from oprack.pack.api import DTypeLike, Like, Name, all_axes, cast, public, with_shape
 
 
 def _reduce(op: Callable[..., Tensor], x: Like, axis: Like, keepdims: bool | None) -> Tensor:
@@ -91,7 +92,7 @@ def count_nonzero(
 def reduce_logsumexp(input_tensor: Like, axis: Like = None, keepdims: bool = False, name: Name = None) -> Tensor:
     """Return `log(reduce_sum(exp(x)))`, without overflow on the way."""
     given = convert_to_tensor(input_tensor)
-    x = widened(given)
+    x = wide(given)
     largest = reduce_max(raw_ops.StopGradient(input=x), axis, True)
     shift = raw_ops.SelectV2(condition=raw_ops.IsFinite(x=largest), t=largest, e=0)
     total = raw_ops.Log(x=reduce_sum(raw_ops.Exp(x=x - shift), axis, keepdims))
@@ -101,7 +102,7 @@ def reduce_logsumexp(input_tensor: Like, axis: Like = None, keepdims: bool = Fal
 def _variance(x: Tensor, axis: Like, keepdims: bool) -> Tensor:
     if x.dtype.is_integer:
         raise TypeError(f"a variance needs real or complex numbers, not {x.dtype}; cast them first")
-    deviations = widened(x) - reduce_mean(widened(x), axis, True)
+    deviations = wide(x) - reduce_mean(wide(x), axis, True)
     return reduce_mean(raw_ops.Square(x=abs(deviations) if x.dtype.is_complex else deviations), axis, keepdims)
 
 

@@ -1,7 +1,8 @@
 """Reducing the rows that share a segment id."""
 
 from oprack import Tensor, convert_to_tensor, raw_ops
-from oprack.pack.api import Like, Name, cast, public, widened
+from oprack.pack import wide
+from oprack.pack.api import Like, Name, cast, public
 
 
 @public("math")
@@ -60,7 +61,7 @@ def unsorted_segment_min(data: Like, segment_ids: Like, num_segments: Like, name
 
 def _sums_and_counts(data: Tensor, segment_ids: Like, num_segments: Like) -> tuple[Tensor, Tensor]:
     """The counts are at least 1, and broadcast against the sums."""
-    sums = unsorted_segment_sum(widened(data), segment_ids, num_segments)
+    sums = unsorted_segment_sum(wide(data), segment_ids, num_segments)
     ones = raw_ops.Fill(dims=raw_ops.Shape(input=segment_ids), value=1)
     counts = raw_ops.Maximum(x=unsorted_segment_sum(ones, segment_ids, num_segments), y=1)
     later = raw_ops.OnesLike(x=raw_ops.Shape(input=sums)[1:]) if sums.ndim is None else [1] * (sums.ndim - 1)

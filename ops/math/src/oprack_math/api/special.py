@@ -1,7 +1,8 @@
 """Special functions."""
 
 from oprack import Tensor, convert_to_tensor, raw_ops
-from oprack.pack.api import Like, Name, cast, public, widened
+from oprack.pack import wide
+from oprack.pack.api import Like, Name, cast, public
 
 
 @public("math")
@@ -26,7 +27,7 @@ def erfinv(x: Like, name: Name = None) -> Tensor:
 def erfcinv(x: Like, name: Name = None) -> Tensor:
     """Return the inverse of `erfc`."""
     x = convert_to_tensor(x)
-    return cast(raw_ops.Ndtri(x=widened(x) / 2) * -(0.5**0.5), x.dtype)
+    return cast(raw_ops.Ndtri(x=wide(x) / 2) * -(0.5**0.5), x.dtype)
 
 
 @public("math")
@@ -69,8 +70,8 @@ def igammac(a: Like, x: Like, name: Name = None) -> Tensor:
 def lbeta(x: Like, name: Name = None) -> Tensor:
     """Return the logarithm of the magnitude of the beta function of each vector along the last axis."""
     x = convert_to_tensor(x)
-    wide = widened(x)
-    logs = raw_ops.Sum(input=lgamma(wide), axis=-1) - lgamma(raw_ops.Sum(input=wide, axis=-1))
+    values = wide(x)
+    logs = raw_ops.Sum(input=lgamma(values), axis=-1) - lgamma(raw_ops.Sum(input=values, axis=-1))
     return cast(logs, x.dtype)
 
 

@@ -3,8 +3,8 @@
 import math
 
 from oprack import Tensor, convert_to_tensor, float32, raw_ops
-from oprack.pack import export
-from oprack.pack.api import Like, Name, cast, public, swapped_with_last, widened
+from oprack.pack import export, wide
+from oprack.pack.api import Like, Name, cast, public, swapped_with_last
 from oprack.pack.runtime import BaseVariable
 
 
@@ -55,7 +55,7 @@ def gelu(features: Like, approximate: bool = False, name: Name = None) -> Tensor
     given = convert_to_tensor(features)
     if not given.dtype.is_floating:
         raise ValueError(f"gelu takes floats, not {given.dtype.name}")
-    x = widened(given)
+    x = wide(given)
     if approximate:  # (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel.
         return cast(x * raw_ops.Sigmoid(x=math.sqrt(8 / math.pi) * (x + 0.044715 * x * x * x)), given.dtype)
     return cast(0.5 * x * raw_ops.Erfc(x=x * -math.sqrt(0.5)), given.dtype)
@@ -66,7 +66,7 @@ def gelu(features: Like, approximate: bool = False, name: Name = None) -> Tensor
 def silu(features: Like, beta: Like = 1.0) -> Tensor:
     """Return `features * sigmoid(beta * features)`, which is also called swish."""
     given = convert_to_tensor(features)
-    x = widened(given)
+    x = wide(given)
     is_plain = isinstance(beta, int | float) and beta == 1
     sloped = x if is_plain else cast(convert_to_tensor(beta, dtype_hint=x.dtype), x.dtype) * x
     return cast(x * raw_ops.Sigmoid(x=sloped), given.dtype)

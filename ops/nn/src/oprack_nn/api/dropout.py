@@ -6,7 +6,8 @@ from numbers import Real
 
 import oprack
 from oprack import Tensor, convert_to_tensor, raw_ops
-from oprack.pack.api import Like, Name, cast, public, size_along, widened, with_shape
+from oprack.pack import wide
+from oprack.pack.api import Like, Name, cast, public, size_along, with_shape
 
 
 @public("nn.experimental")
@@ -23,8 +24,8 @@ def general_dropout(
             raise ValueError(f"dropout: rate must be at least 0 and below 1, not {rate}")
         if rate == 0:
             return x
-    wide = widened(x)
-    rate = cast(convert_to_tensor(rate, dtype_hint=wide.dtype), wide.dtype)
+    values = wide(x)
+    rate = cast(convert_to_tensor(rate, dtype_hint=values.dtype), values.dtype)
     if rate.ndim:
         raise ValueError(f"dropout: rate must be a scalar, but has shape {rate.shape}")
     if noise_shape is None:
@@ -35,7 +36,7 @@ def general_dropout(
         ]
     kept = uniform_sampler(shape=noise_shape, dtype=x.dtype) >= cast(rate, x.dtype)
     return with_shape(
-        raw_ops.SelectV2(condition=kept, t=cast(wide / (1 - rate), x.dtype), e=0), None if x.ndim is None else x.shape
+        raw_ops.SelectV2(condition=kept, t=cast(values / (1 - rate), x.dtype), e=0), None if x.ndim is None else x.shape
     )
 
 

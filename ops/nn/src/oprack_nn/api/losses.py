@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from oprack import Tensor, convert_to_tensor, errors, raw_ops
-from oprack.pack.api import Like, Name, all_axes, cast, flat, known, public, size_along, widened, with_shape
-from oprack.pack.staging import current_replica
+from oprack.pack import wide
+from oprack.pack.api import Like, Name, all_axes, cast, flat, known, public, size_along, with_shape
+from oprack.pack.distribute import current_replica
 
 
 @public("nn")
@@ -68,7 +69,7 @@ def _alike(labels: Like, logits: Like) -> tuple[Tensor, Tensor]:
 
 def _logistic(labels: Like, logits: Like, pos_weight: Like = None) -> Tensor:
     labels, logits = _alike(labels, logits)
-    x, z = widened(logits), widened(labels)
+    x, z = wide(logits), wide(labels)
     hit = z if pos_weight is None else z * cast(convert_to_tensor(pos_weight, dtype_hint=z.dtype), z.dtype)
     # Neither term cancels, and one whose weight is 0 adds nothing even for an infinite logit.
     losses = [raw_ops.MulNoNan(x=raw_ops.Softplus(features=t), y=weight) for t, weight in ((-x, hit), (x, 1 - z))]
@@ -117,7 +118,7 @@ def compute_average_loss(per_example_loss: Like, sample_weight: Like = None, glo
     By default, that is the size of their first axis times the number of replicas.
     """
     given = convert_to_tensor(per_example_loss)
-    losses = widened(given)
+    losses = wide(given)
     if global_batch_size is None and losses.ndim == 0:
         raise ValueError("per_example_loss needs an axis for the batch, unless global_batch_size is given")
     if global_batch_size is None:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from oprack import Tensor, convert_to_tensor, int32, raw_ops
-from oprack.pack import export
-from oprack.pack.api import Like, Name, all_axes, cast, common, flat, public, widened
+from oprack.pack import export, wide
+from oprack.pack.api import Like, Name, all_axes, cast, common, flat, public
 
 
 def _axes(x: Tensor, axes: Like) -> Any:
@@ -21,7 +21,7 @@ def moments(
 ) -> tuple[Tensor, Tensor]:
     """Return the mean and the variance along some axes. `shift` has no effect."""
     given = convert_to_tensor(x)
-    x, axes, keepdims = widened(given), _axes(given, axes), bool(keepdims)
+    x, axes, keepdims = wide(given), _axes(given, axes), bool(keepdims)
     mean = raw_ops.Mean(input=x, axis=axes, keep_dims=True)
     variance = raw_ops.Mean(input=raw_ops.SquaredDifference(x=x, y=mean), axis=axes, keep_dims=keepdims)
     return cast(mean if keepdims else raw_ops.Sum(input=mean, axis=axes), given.dtype), cast(variance, given.dtype)
@@ -33,7 +33,7 @@ def weighted_moments(
 ) -> tuple[Tensor, Tensor]:
     """Return the mean and the variance along some axes, counting each value by its weight, or 0 if all are 0."""
     given = convert_to_tensor(x)
-    x, axes = widened(given), _axes(given, axes)
+    x, axes = wide(given), _axes(given, axes)
     weights = cast(convert_to_tensor(frequency_weights, dtype_hint=x.dtype), x.dtype) + raw_ops.ZerosLike(x=x)
     total = raw_ops.Sum(input=weights, axis=axes, keep_dims=True)
 

@@ -11,8 +11,8 @@ import numpy as np
 import oprack
 from oprack import Tensor, as_dtype, convert_to_tensor, float32, int32, int64, raw_ops, uint64
 from oprack.pack.api import DTypeLike, Like, Name, cast, common, public
+from oprack.pack.distribute import current_replica
 from oprack.pack.runtime import BaseVariable
-from oprack.pack.staging import current_replica
 from oprack.pack.tracking import AutoTrackable
 from oprack_random.api._arguments import algorithm_number, as_shape, integer_bounds, scaled, spread
 from oprack_random.stateless import AUTOMATIC, PHILOX, THREEFRY

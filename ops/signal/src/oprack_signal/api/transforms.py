@@ -4,22 +4,21 @@ import math
 from collections.abc import Callable
 
 from oprack import Tensor, as_dtype, complex64, complex128, convert_to_tensor, float32, float64, int32, raw_ops
-from oprack.pack import export
+from oprack.pack import export, wide
 from oprack.pack.api import (
     DTypeLike,
     Like,
     Name,
     Size,
     all_axes,
-    axis_in,
     cast,
+    constant_axis,
     flat,
     known,
     public,
     rank_of,
     size_along,
     swapped_with_last,
-    widened,
 )
 from oprack_signal.api._shared import as_size, at_least_zero, double, padded, ramp, resized, typed
 
@@ -140,7 +139,7 @@ def _along_axes(x: Tensor, fft_length: Like, axes: Like, norm: str | None, is_in
         axes = list(range(0 if fft_length is None else rank - flat(fft_length).shape[0], rank))
     if known(axes) is None:
         raise ValueError("the axes of a Fourier transform must be constant")
-    axes = [axis_in(axis, rank) for axis in known(flat(axes))]
+    axes = [constant_axis(axis, rank) for axis in known(flat(axes))]
     if not axes or len(set(axes)) < len(axes):
         raise ValueError(f"axes must name at least one axis, and none twice, but is {axes}")
     lengths = _lengths(x, fft_length, axes, is_real and is_inverse)
@@ -283,7 +282,7 @@ def dct(
         x = resized(x, n)
     if type == 1 and x.shape[-1] in (0, 1):
         raise ValueError("a cosine transform of type 1 needs at least 2 samples")
-    return swapped_with_last(cast(_cosine_transform(widened(x), type, bool(norm)), x.dtype), axis)
+    return swapped_with_last(cast(_cosine_transform(wide(x), type, bool(norm)), x.dtype), axis)
 
 
 @public("signal")

@@ -10,8 +10,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 import oprack
 from oprack import Tensor, raw_ops
 from oprack.pack.api import Like, Name, known, public
+from oprack.pack.distribute import current_replica
 from oprack.pack.process import ScopeVar
-from oprack.pack.staging import current_replica, initializing, is_tracing
+from oprack.pack.staging import initializing, is_tracing
 from oprack.pack.tracking import Trackable
 
 _writer: ScopeVar[FileWriter | None] = ScopeVar("summary_writer", None)

@@ -12,7 +12,7 @@ import oprack
 from oprack import Tensor, errors
 from oprack.pack.process import defer_signals, when_dropped
 from oprack.pack.runtime import BaseVariable, adopt, unobserved
-from oprack.pack.tracking import VARIABLE, Node, Trackable, edges_of, state_of, watch
+from oprack.pack.tracking import VARIABLE_VALUE, Node, Trackable, edges_of, state_of, watch_children
 from oprack_train.checkpoint.listing import log
 from oprack_train.checkpoint.reading import open_checkpoint
 from oprack_train.optimizer import SAVED_VARIABLES, Optimizer
@@ -160,11 +160,11 @@ class Restoration:
     def _fits(self, pair: _Pair) -> bool:
         attributes = self._nodes[pair.at].attributes
         if isinstance(pair.item, BaseVariable):
-            return VARIABLE in attributes
+            return VARIABLE_VALUE in attributes
         return bool(attributes) and state_of(pair.item) is not None
 
     def _value(self, pair: _Pair) -> Tensor:
-        key = self._nodes[pair.at].attributes[VARIABLE]
+        key = self._nodes[pair.at].attributes[VARIABLE_VALUE]
         tensor = self._tensor(key, pair.item.dtype)
         if not (shape := pair.item.shape).is_compatible_with(tensor.shape):
             raise ValueError(f"{self.prefix}: {key} has shape {list(tensor.shape)}, but is restored into shape {shape}")
@@ -195,7 +195,7 @@ class Restoration:
             awaited = {name for name, to in self._nodes[pair.at].children.items() if to in self._waiting}
             is_due = bool(awaited if isinstance(pair.item, Trackable) else awaited - pair.names)
             if is_due and pair.unwatch is None:
-                pair.unwatch = watch(pair.item, pair.owner, partial(self.resume, [pair]))
+                pair.unwatch = watch_children(pair.item, pair.owner, partial(self.resume, [pair]))
             elif pair.unwatch and not is_due:
                 pair.unwatch()
                 pair.unwatch = None

@@ -12,7 +12,7 @@ import oprack
 from oprack import Tensor, raw_ops
 from oprack.pack import staging
 from oprack.pack.runtime import SymbolicTensor
-from oprack.pack.staging import UNUSED, Conflict, Values
+from oprack.pack.staging import UNUSED, Conflict, NamedNests
 from oprack_autograph.runtime.state import UNBOUND, Slot, State, Unset
 
 Block = Callable[[], object]
@@ -48,7 +48,7 @@ def stage_if(holds: Tensor, body: Block, orelse: Block, state: State, only_in_bo
     before, slots = state.save(), state.carried + state.watched
     unset: dict[Slot, Unset] = {}
 
-    def run(block: Block, unused: Collection[Slot]) -> Values:
+    def run(block: Block, unused: Collection[Slot]) -> NamedNests:
         state.restore(before)
         # `+=` changes these in place, so each block gets a copy. One that stays as it was is the original again.
         copies = {s: before[s].copy() for s in state.variables.values() if type(before[s]) in (list, np.ndarray)}

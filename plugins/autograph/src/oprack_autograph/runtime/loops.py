@@ -14,7 +14,7 @@ import oprack
 from oprack import Tensor, raw_ops
 from oprack.pack import staging
 from oprack.pack.process import raise_if_signal
-from oprack.pack.staging import UNUSED, Values
+from oprack.pack.staging import UNUSED, NamedNests
 from oprack_autograph.runtime.branches import Block, if_, nothing, stage_if, truth
 from oprack_autograph.runtime.cursors import Cursor, Indexed, cursor_of, elements
 from oprack_autograph.runtime.state import Slot, State, Unset, read
@@ -159,7 +159,7 @@ class _Loop:
         before = state.save()
         carried = [slot for slot in state.carried if not isinstance(before[slot], Unset)]
 
-        def step(values: Values) -> Values:
+        def step(values: NamedNests) -> NamedNests:
             state.forget_all_but(carried)
             state.restore({slot: values[slot.label] for slot in carried})
             advance()

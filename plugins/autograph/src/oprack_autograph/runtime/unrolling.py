@@ -38,7 +38,7 @@ class FirstIteration(Interceptor):
         return has_tensors or any(_paths(slot.get()) != paths for slot, paths in self._forms.items())
 
 
-def _paths(nest: Any) -> list[structure.Path]:
+def _paths(nest: Any) -> list[tuple[object, ...]]:
     return structure.flatten(nest)[1].paths()
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from oprack import Tensor, TensorShape, convert_to_tensor
 from oprack.pack import provide, structure
 from oprack.pack.runtime import interceptors, make_call, variable_accessed
-from oprack.pack.staging import UNUSED, Conflict, Stager, Values, is_variable
+from oprack.pack.staging import UNUSED, Conflict, NamedNests, Stager, is_variable
 from oprack.pack.structure import TensorSpec, TreeDef, TypeSpec
 from oprack_graph.frontend.carried import LITERALS, Leaf, fillers, is_same, reconcile
 from oprack_graph.frontend.journal import Journal
@@ -29,7 +29,7 @@ class _GraphStager:
         with Tracer(name).tracing() as tracer:
             yield tracer.parameter
 
-    def branch(self, selector: Tensor, branches: Sequence[Callable[[], Values]]) -> Values:
+    def branch(self, selector: Tensor, branches: Sequence[Callable[[], NamedNests]]) -> NamedNests:
         is_if = selector.dtype.is_bool
         tracers, results = [], []
         for at, branch in enumerate(branches):
@@ -48,11 +48,15 @@ class _GraphStager:
         return {name: form.filled(tensors) for name, form in forms.items()}
 
     def loop(
-        self, test: Callable[[Values], Tensor], step: Callable[[Values], Values], initial: Values, loosest: Values
-    ) -> Values:
+        self,
+        test: Callable[[NamedNests], Tensor],
+        step: Callable[[NamedNests], NamedNests],
+        initial: NamedNests,
+        loosest: NamedNests,
+    ) -> NamedNests:
         variables = {name: _LoopVariable(name, nest, loosest.get(name)) for name, nest in initial.items()}
 
-        def enter(tracer: Tracer) -> tuple[list[Tensor], Values]:
+        def enter(tracer: Tracer) -> tuple[list[Tensor], NamedNests]:
             parameters = [parameter for each in variables.values() for parameter in each.parameters(tracer)]
             remaining = iter(parameters)
             return parameters, {name: each.form.filled(remaining) for name, each in variables.items()}
@@ -79,7 +83,7 @@ class _GraphStager:
         return {name: each.form.filled(final) for name, each in variables.items()}
 
 
-_stager: Stager = provide("stager", "graph")(_GraphStager())
+_stager: Stager = provide("staging", "graph")(_GraphStager())
 
 
 class _Form:

@@ -59,7 +59,7 @@ def infer(call: Call, inputs: Sequence[Tensor], outputs: Sequence[TracedTensor],
         return
     try:
         proof = proof_of(call, inputs, proofs)
-        if call.op.read_like is not None and (variable := variable_of(inputs[0])) is not None:
+        if call.op.equivalent_read is not None and (variable := variable_of(inputs[0])) is not None:
             inputs = [_Held(variable.dtype, variable.declared_shape), *inputs[1:]]
             call, extra = read_as_call(call, inputs)
             inputs += extra

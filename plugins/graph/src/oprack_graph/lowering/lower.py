@@ -99,6 +99,6 @@ def _specialise(
 def constant_handles(node: Node) -> list[tuple[Value, Tensor]]:
     """Return the handles of the variables whose shapes matter to a node."""
     call = node.call
-    if call.op.read_like is None and not has(call, Trait.ASSIGNS) and not is_control(call):
+    if call.op.equivalent_read is None and not has(call, Trait.ASSIGNS) and not is_control(call):
         return []
     return [(value, value.constant) for value in node.inputs if value.constant is not None and value.dtype is resource]

@@ -113,7 +113,7 @@ class Specialiser:
             selector = content_of(inputs[0]) if inputs[0].constant is None else array_of(inputs[0].constant)
             function = None if selector is None else branches_of(call)[choose(call, selector)]
         elif has(call, Trait.CALL) and isinstance(call.attrs["f"], Body) and all(map(_is_plain, inputs)):
-            function = call.attrs["f"].expand(inputs)
+            function = call.attrs["f"]._expand(inputs)
         if function is None:
             return None
         function, before, trusted = self._shared.simplified(function), len(self.nodes), self._trusts_variables
@@ -133,7 +133,7 @@ class Specialiser:
         plan, inputs = node.plan, node.inputs
         if plan.op.view and _is_same_shape(node.outputs[0].shape, inputs[0].shape):
             return inputs[:1]
-        if plan.op.read_like is not None:
+        if plan.op.equivalent_read is not None:
             return self._read(node)
         if not is_plain(node) or (node.checked and sizes_in(plan.attrs)):  # Only a bound program knows such attrs.
             return None

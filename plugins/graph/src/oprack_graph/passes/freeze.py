@@ -26,7 +26,7 @@ Handles = Sequence[VariableState | _Handle]
 
 def freeze(function: GraphFunction, values: Mapping[VariableState, Tensor]) -> GraphFunction:
     def visit(graph: Graph, node: Node, inputs: list[Value]) -> Sequence[Value] | None:
-        state = None if node.call.op.read_like is None else state_in(inputs[0].constant)
+        state = None if node.call.op.equivalent_read is None else state_in(inputs[0].constant)
         if state is None or state not in values:
             return None
         inputs = [constant(values[state]), *inputs[1:]]

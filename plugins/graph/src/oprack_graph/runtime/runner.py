@@ -46,7 +46,7 @@ def runtime_of(function: GraphFunction) -> Callable[[Sequence[Tensor]], list[Ten
     def run(inputs: Sequence[Tensor]) -> list[Tensor]:
         if (innermost := innermost_interceptor()) is None:
             mode, listener = _PLAIN, None
-        elif innermost.outer is None and (listener := innermost.on_laps) is not None:
+        elif innermost.outer is None and (listener := innermost.on_timings) is not None:
             mode = _TIMED
         elif _only_observed(function):
             mode, listener = _OBSERVED, None

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from oprack import config, errors
 from oprack.pack import Array, Ints, require
-from oprack.pack.components import running
+from oprack.pack.distribute import this_thread
 from oprack.pack.runtime import Call
 from oprack_mpi._groups import threads
 from oprack_mpi._groups.group import Group
@@ -35,7 +35,7 @@ def convene(call: Call, what: str, shape: Ints, *keys: Array) -> Iterator[tuple[
 
 def _find(call: Call, group_size: int, group_key: int, instance_key: int, timeout: float) -> Group:
     job = current_job()
-    if (component := running.component) is not None:
+    if (component := this_thread.component) is not None:
         if job and group_size == EVERYONE:
             raise errors.UnimplementedError("a collective cannot span both a ParallelDevice's components and ranks")
         return threads.Threads("component", range(component.size), component.place, component.exchange)

@@ -9,7 +9,7 @@ import oprack
 from oprack import DType, Tensor, TensorSpec, TypeSpec, errors
 from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import BaseVariable
-from oprack.pack.structure import format_path, is_composite, leaves_with_paths
+from oprack.pack.structure import flatten, format_path, is_composite
 
 
 class ArgumentError(errors.InvalidArgumentError, TypeError, ValueError):
@@ -48,7 +48,8 @@ def _culprit(value: Any, dtype: DType) -> tuple[Any, Any] | None:
         return True
 
     try:
-        found = leaves_with_paths(value, is_leaf=lambda item: not isinstance(item, list | tuple))
+        leaves, treedef = flatten(value, is_leaf=lambda item: not isinstance(item, list | tuple))
+        found = list(zip(treedef.paths(), leaves))
     except RecursionError:
         return None
     while len(found) > 1:

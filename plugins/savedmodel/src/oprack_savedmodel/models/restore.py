@@ -8,7 +8,7 @@ from typing import Any
 from oprack import Tensor, TensorShape, errors
 from oprack.pack import Array
 from oprack.pack.runtime import VariableState, adopt, array_of
-from oprack.pack.tracking import VARIABLE, Node
+from oprack.pack.tracking import VARIABLE_VALUE, Node
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.models.folder import Folder
 
@@ -25,7 +25,7 @@ class SavedState:
         keys = {}
         for at, variable in variables.items():
             if found := self._keys.get(at):
-                keys[at] = found.get(VARIABLE) or next(iter(found.values()))
+                keys[at] = found.get(VARIABLE_VALUE) or next(iter(found.values()))
             elif not may_lack:
                 raise errors.NotFoundError(f"{self._reader.prefix} has no value for the variable {variable.name}")
         values = self._reader.read_all(keys.values())

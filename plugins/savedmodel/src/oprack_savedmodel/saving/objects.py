@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import oprack
-from oprack import TensorSpec
+from oprack import TensorSpec, errors
 from oprack.pack.runtime import BaseVariable, VariableState, array_of
 from oprack.pack.tracking import (
     SAVED_MODEL,
@@ -21,7 +21,6 @@ from oprack.pack.tracking import (
     attributes_of,
     handle_of,
     state_of,
-    unsavable,
     walk,
 )
 from oprack_graph.api import Function
@@ -132,7 +131,10 @@ class ObjectWriter:
         elif isinstance(held, Resource):
             create, fill = held.create, lambda: held.fill(handle)
         else:
-            raise unsavable(held, "create")
+            raise errors.UnimplementedError(
+                f"the resource {held!r:.80} does not say how it is saved: its type must derive from "
+                "oprack.pack.tracking.Resource, or a TrackableResource must own its handle"
+            )
 
         def initialize() -> None:
             fill()

@@ -9,7 +9,7 @@ from typing import Any
 import oprack
 from oprack import DType, TensorSpec, TypeSpec, errors
 from oprack.pack.runtime import BaseVariable
-from oprack.pack.tracking import VARIABLE
+from oprack.pack.tracking import VARIABLE_VALUE
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.formats.structures import SPEC_NUMBERS, specs_of
 from oprack_savedmodel.models.folder import INIT_SIGNATURE
@@ -65,7 +65,7 @@ class ServingWriter:
         for at, node in enumerate(self._objects.nodes):
             if isinstance(node.value, BaseVariable):
                 handle, dtype = self._tensor(at)[0], node.value.dtype
-                inputs, attr = [handle, saved(node.attributes[VARIABLE], dtype)], attr_fields("type", dtype)
+                inputs, attr = [handle, saved(node.attributes[VARIABLE_VALUE], dtype)], attr_fields("type", dtype)
                 steps.append(self._keep(node_def(f"{handle}/assign", "AssignVariableOp", inputs, dtype=attr)))
             elif restore := self._objects.resources.get(at, {}).get("restore"):
                 specs = sorted(restore.trace.arguments[0][0].items())

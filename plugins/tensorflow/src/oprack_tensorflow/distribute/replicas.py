@@ -10,6 +10,7 @@ from typing import Any
 import oprack
 from oprack import IndexedSlices
 from oprack.pack import export, staging, structure
+from oprack.pack.distribute import Replica, current_replica
 from oprack_tensorflow.distribute.context import Place, ReduceOp, place
 from oprack_tensorflow.distribute.group import Group
 from oprack_tensorflow.distribute.lockstep import Meet, in_lockstep
@@ -141,7 +142,7 @@ class Extended:
         is_inlined = self._group.size > 1 and index is not None
         with (
             place.scoped(Place(self._strategy, replica, index)),
-            staging.current_replica.scoped(staging.Replica(None if replica is None else replica._id, self._group.size)),
+            current_replica.scoped(Replica(None if replica is None else replica._id, self._group.size)),
             staging.inlining.scoped(is_inlined),
         ):
             yield

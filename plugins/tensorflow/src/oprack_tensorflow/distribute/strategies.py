@@ -7,7 +7,8 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any
 
 import oprack
-from oprack.pack import export, staging, structure
+from oprack.pack import export, structure
+from oprack.pack.distribute import Replica, current_replica
 from oprack_tensorflow.distribute.context import InputContext, Place, ReduceOp, ValueContext, has_strategy, place
 from oprack_tensorflow.distribute.datasets import DistributedDataset, split_batches
 from oprack_tensorflow.distribute.group import Group
@@ -122,7 +123,7 @@ class _Scope:
                     raise RuntimeError(f"{strategy!r} cannot be used in the scope of {get_strategy()!r}")
                 stack.enter_context(strategy._creating_variables())
                 stack.enter_context(place.scoped(Place(strategy)))
-                stack.enter_context(staging.current_replica.scoped(staging.Replica(None, strategy._group.size)))
+                stack.enter_context(current_replica.scoped(Replica(None, strategy._group.size)))
             self._entered.append(stack.pop_all())
         return strategy
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import oprack
 from oprack import Tensor, int64, raw_ops
-from oprack.pack.api import Like, Name, Size, cast, public, widened, with_shape
+from oprack.pack import wide
+from oprack.pack.api import Like, Name, Size, cast, public, with_shape
 from oprack_sparse.api._vectors import (
     as_index,
     dims,
@@ -52,7 +53,7 @@ def _embed(
     def total(x: Tensor) -> Tensor:
         return raw_ops.UnsortedSegmentSum(data=x, segment_ids=rows, num_segments=count)
 
-    vectors = pick(widened(found), places)
+    vectors = pick(wide(found), places)
     weights = reshape(cast(weights, vectors.dtype), [-1, *[1] * (len(dims(vectors)) - 1)])
     sums = total(vectors * weights)
     if combiner != "sum":

@@ -5,7 +5,8 @@ from typing import Any
 import oprack
 from oprack import Tensor, int32, raw_ops
 from oprack import bool as bool_
-from oprack.pack.api import Like, Name, Size, cast, known, overload, widened
+from oprack.pack import wide
+from oprack.pack.api import Like, Name, Size, cast, known, overload
 from oprack_sparse.api._calls import Dense
 from oprack_sparse.api._vectors import axis_from_front, pick, reshape
 from oprack_sparse.api.layout import grouping
@@ -41,7 +42,7 @@ def _all(data: Tensor, ids: Tensor, count: Size) -> Tensor:
 
 
 def _logsumexp(data: Tensor, ids: Tensor, count: Size) -> Tensor:
-    x = widened(data)
+    x = wide(data)
     largest = _max(raw_ops.StopGradient(input=x), ids, count)
     shift = raw_ops.SelectV2(condition=raw_ops.IsFinite(x=largest), t=largest, e=0)
     return cast(raw_ops.Log(x=_sum(raw_ops.Exp(x=x - pick(shift, ids)), ids, count)) + shift, data.dtype)
@@ -75,7 +76,7 @@ def _sum_along(data: Tensor, axis: int | list[int], keepdims: bool) -> Tensor:
 
 def _exact(x: Tensor) -> Tensor:
     """Return the values in the type in which their mean is computed. That of integers is their true quotient."""
-    return x / 1 if x.dtype.is_integer else widened(x)
+    return x / 1 if x.dtype.is_integer else wide(x)
 
 
 def _narrowed(result: Tensor, like: Tensor) -> Tensor:
@@ -136,7 +137,7 @@ def softmax(dense: Dense, logits: Like, axis: Like = None, name: Name = None) ->
     if axis > rows.depth:
         return wrap(rows.with_flat(dense(rows.flat, axis - rows.depth)))
     ids, count, _ = grouping.groups_along(rows.partitions, rows.nrows(), axis, rows.index_dtype)
-    x = widened(rows.flat)
+    x = wide(rows.flat)
     powers = raw_ops.Exp(x=x - pick(_max(raw_ops.StopGradient(input=x), ids, count), ids))
     return wrap(rows.with_flat(cast(powers / pick(_sum(powers, ids, count), ids), rows.flat.dtype)))
 

@@ -270,12 +270,12 @@ class _Emitter:
             step = f"{code.name(support.call_on_arrays)}({plan}, {code.name(execute)}, {arguments})"
         names = list(map(self._declare, node.outputs))
         code.line(f"[{', '.join(names)}] = {step}")
-        if call.op.read_like is not None:
+        if call.op.equivalent_read is not None:
             self._write_shape_check(names[0], node, node.outputs[0])
 
     def _write_shape_check(self, name: str, node: Node, value: Value) -> None:
         if value.shape is not None:
-            refuse = self.code.name(partial(support.refuse_shape, node.call.op.read_like is not None))
+            refuse = self.code.name(partial(support.refuse_shape, node.call.op.equivalent_read is not None))
             shape = self._bound(support.as_tuple, *value.shape)
             self.code.line(f"if {name}.shape != {shape}: {refuse}({name}, {shape})")
 

@@ -29,7 +29,7 @@ class Deferred(Body):
     def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
         return self.code(*inputs)
 
-    def expand(self, inputs: Sequence[Value]) -> GraphFunction | None:
+    def _expand(self, inputs: Sequence[Value]) -> GraphFunction | None:
         try:
             with self.new_tracer("gradient").tracing() as tracer:
                 parameters = [tracer.parameter(value.dtype, value.shape) for value in inputs]
