@@ -7,6 +7,7 @@ class Trait(Enum):
     """A fact about an op, which `op.declare` records and `op.traits` lists."""
 
     READS_ONLY = auto()  # It is stateful, but changes nothing. Any other stateful op may write the handles it gets.
+    DRAWS_RANDOM = auto()  # Its only effect is to move on in a stream of random numbers, so it may run early.
     KEEPS_SHAPES = auto()  # It may write the variables that it gets, but never gives one another shape.
     ASSIGNS = auto()  # It gives its first input, a variable, the value of its second.
     MAKES_HANDLES = auto()  # The handles that it returns are not those of variables.

@@ -1,4 +1,4 @@
-"""The source for calls with no seed. Nobody can expect a particular stream of those, so it is NumPy's fastest."""
+"""The source for calls with no seed. Nobody can expect a particular stream of those, so it is the fastest at hand."""
 
 import math
 import os
@@ -8,8 +8,11 @@ import numpy as np
 
 from oprack import DType
 from oprack.pack import Array
+from oprack.pack.runtime import kernels_of
+from oprack_random._philox import Philox
 from oprack_random._source import TRUNCATION, BitSource, Shape, fraction_bits, to_unit, working_type
 
+_FEW = 10_000  # For more values than this, the C kernel of Philox repays the cost of calling it.
 _threads = threading.local()  # A generator for each, so that none waits and no lock is held across a fork.
 
 if hasattr(os, "register_at_fork"):
@@ -29,6 +32,9 @@ class Entropy(BitSource):
         return words.view(f"u{size}")[:count].reshape(shape)
 
     def uniform(self, shape: Shape, dtype: DType) -> Array:
+        if math.prod(shape) > _FEW and kernels_of("_PhiloxDraw")[0].language == "C":
+            key, high = self.bits((2,), 8).tolist()
+            return Philox(key, high << 64).uniform(shape, dtype)
         bits = self.bits(shape, working_type(dtype).size)
         bits &= 2 ** fraction_bits(dtype) - 1
         return to_unit(bits, dtype)

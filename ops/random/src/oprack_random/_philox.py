@@ -1,36 +1,18 @@
-"""Philox 4x32-10 (Salmon et al., 2011), laid out over tensors as TensorFlow's CPU kernels do."""
+"""A Philox stream, laid out over tensors as TensorFlow's CPU kernels do."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from oprack import DType, float64
+from oprack import DType, raw_ops, uint32, uint64
 from oprack.pack import Array
-from oprack_random._source import TRUNCATION, BitSource, Shape, box_muller, fraction_bits, to_unit, working_type
+from oprack.pack.runtime import array_of
+from oprack_random._source import TRUNCATION, BitSource, Shape, box_muller, working_type
+from oprack_random.cipher import CHUNK, MASK_64, block_at, uniform_from, words_in
 
-MASK_32, MASK_64 = 2**32 - 1, 2**64 - 1
 BLOCKS_PER_SAMPLE = 256  # How far a stateful generator moves for each value it is asked for.
-_CHUNK = 1 << 13  # Blocks at a time, so that the rounds stay in the cache.
-_FEW = 12  # Up to this many blocks, Python's integers are faster than arrays.
 _SEED_KEY = 0x02461E29_3EC8F720
-
-
-def _rounds(key: int, x0: Any, x1: Any, x2: Any, x3: Any) -> tuple[Any, ...]:
-    """Encrypt a counter: ints or uint64 arrays, of which only the low 32 bits count, in the result too."""
-    k0, k1 = key & MASK_32, key >> 32
-    for _ in range(10):
-        x0 &= MASK_32
-        x2 &= MASK_32
-        x0 *= 0xD2511F53
-        x2 *= 0xCD9E8D57
-        x1 ^= x2 >> 32
-        x3 ^= x0 >> 32
-        x1 ^= k0
-        x3 ^= k1
-        x0, x1, x2, x3 = x1, x2, x3, x0
-        k0, k1 = k0 + 0x9E3779B9, k1 + 0xBB67AE85
-    return x0, x1, x2, x3
 
 
 class Philox(BitSource):
@@ -43,46 +25,43 @@ class Philox(BitSource):
     def from_seed(cls, seed: Array) -> Self:
         """Scramble two integers, so that similar seeds give unrelated streams."""
         first, second = (value & MASK_64 for value in seed.tolist())
-        words = cls(_SEED_KEY, first | second << 64)._block(0)
+        words = block_at(_SEED_KEY, first | second << 64)
         return cls(words[0] | words[1] << 32, (words[2] | words[3] << 32) << 64)
 
-    def _block(self, offset: int) -> list[int]:
-        count = self.counter + offset
-        return [word & MASK_32 for word in _rounds(self.key, count, count >> 32, count >> 64, count >> 96)]
+    def arguments(self) -> dict[str, Array]:
+        """Return the inputs by which the private ops know this stream."""
+        words = np.array([self.key, self.counter & MASK_64, self.counter >> 64 & MASK_64], np.uint64)
+        return {"key": words[:1], "counter": words[1:]}
 
     def blocks(self, offsets: Array) -> Array:
         """Return the blocks at these uint64 distances from the counter."""
-        if len(offsets) <= _FEW:
-            return np.array(list(map(self._block, offsets.tolist())), np.uint32).reshape(-1, 4)
-        blocks = np.empty((len(offsets), 4), np.uint32)
-        for start in range(0, len(offsets), _CHUNK):
-            chunk = offsets[start : start + _CHUNK]
-            low = chunk + (self.counter & MASK_64)
-            high = (low < chunk) + np.uint64(self.counter >> 64 & MASK_64)
-            for column, words in enumerate(_rounds(self.key, low, low >> 32, high, high >> 32)):
-                blocks[start : start + _CHUNK, column] = words
-        return blocks
+        count = len(offsets)
+        padding = -count % 2 ** max(count.bit_length() - 2, 2)  # Few sizes, so that few plans are made.
+        offsets = np.concatenate([offsets, np.zeros(padding, np.uint64)])
+        return array_of(raw_ops._PhiloxBlocks(offsets=offsets, **self.arguments()))[:count]
 
-    def _words(self, count: int) -> Array:
-        return self.blocks(np.arange(-(-count // 4), dtype=np.uint64)).ravel()[:count]
+    def _draw(self, shape: Shape, dtype: DType, precision: DType) -> Array:
+        sizes = np.array(shape, np.int64)
+        return array_of(raw_ops._PhiloxDraw(shape=sizes, dtype=dtype, precision=precision, **self.arguments()))
 
     def bits(self, shape: Shape, size: int) -> Array:
-        return self._words(math.prod(shape) * size // 4).view(f"u{size}").reshape(shape)
+        dtype = uint64 if size == 8 else uint32
+        return self._draw(shape, dtype, dtype)
 
     def uniform(self, shape: Shape, dtype: DType) -> Array:
-        return uniform_from(self._words(math.prod(shape) * _words_in(dtype)), dtype).reshape(shape)
+        return self._draw(shape, working_type(dtype), dtype)
 
     def normal(self, shape: Shape, dtype: DType) -> Array:
         count = math.prod(shape)
-        return normal_from(self._words((count + count % 2) * _words_in(dtype)), dtype)[:count].reshape(shape)
+        return _to_normal(self.uniform((count + count % 2,), working_type(dtype)))[:count].reshape(shape)
 
     def truncated_normal(self, shape: Shape, dtype: DType) -> Array:
         """Each block's worth of values has a stretch of the stream to itself, and takes the first that are in range."""
-        count, width = math.prod(shape), 4 // _words_in(dtype)
+        count, width = math.prod(shape), 4 // words_in(dtype)
         starts = np.arange(-(-count // width), dtype=np.uint64) * (width * BLOCKS_PER_SAMPLE // 4)
         values = normal_from(self.blocks(starts).ravel(), dtype).reshape(-1, width)
-        groups = np.unique(np.flatnonzero(np.abs(values) >= TRUNCATION) // width)
-        drawn = values[groups]
+        groups = np.flatnonzero((np.abs(values) >= TRUNCATION).view(f"u{width}"))
+        drawn = values.take(groups, 0)
         while groups.size:
             more = normal_from(self.blocks(starts[groups] + drawn.shape[1] // width).ravel(), dtype)
             drawn = np.hstack([drawn, more.reshape(-1, width)])
@@ -94,20 +73,13 @@ class Philox(BitSource):
         return values.ravel()[:count].reshape(shape)
 
 
-def _words_in(dtype: DType) -> int:
-    return 2 if dtype is float64 else 1
-
-
-def uniform_from(words: Array, dtype: DType) -> Array:
-    if dtype is float64:
-        words = words[::2].astype(np.uint64) << 32 | words[1::2]
-    words &= 2 ** fraction_bits(dtype) - 1
-    return to_unit(words, dtype)
-
-
 def normal_from(words: Array, dtype: DType) -> Array:
-    values = uniform_from(words, working_type(dtype))
-    for start in range(0, len(values), 4 * _CHUNK):
-        pairs = values[start : start + 4 * _CHUNK]
-        pairs[::2], pairs[1::2] = box_muller(pairs[::2], pairs[1::2])
+    return _to_normal(uniform_from(words, working_type(dtype)))
+
+
+def _to_normal(uniform: Array) -> Array:
+    values = np.empty_like(uniform)
+    for start in range(0, len(values), 4 * CHUNK):
+        pairs, out = uniform[start : start + 4 * CHUNK], values[start : start + 4 * CHUNK]
+        out[::2], out[1::2] = box_muller(pairs[::2], pairs[1::2])
     return values

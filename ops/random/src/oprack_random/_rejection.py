@@ -11,8 +11,9 @@ import numpy as np
 
 from oprack import DType, float64
 from oprack.pack import Array
-from oprack_random._philox import BLOCKS_PER_SAMPLE, Philox, normal_from, uniform_from
+from oprack_random._philox import BLOCKS_PER_SAMPLE, Philox, normal_from
 from oprack_random._source import Shape
+from oprack_random.cipher import uniform_from
 
 _BLOCKS_PER_INVERSION = 42
 _SMALL_MEAN = 10  # Below this, counting events one by one is the faster way.

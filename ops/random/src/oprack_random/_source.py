@@ -18,7 +18,7 @@ class BitSource(ABC):
 
     @abstractmethod
     def bits(self, shape: Shape, size: int) -> Array:
-        """Return a new array of unsigned integers of 4 or 8 bytes."""
+        """Return an array of unsigned integers of 4 or 8 bytes."""
 
     @abstractmethod
     def uniform(self, shape: Shape, dtype: DType) -> Array:
@@ -33,7 +33,7 @@ class BitSource(ABC):
     def integers(self, shape: Shape, low: Array, high: Array) -> Array:
         bits = self.bits(shape, low.itemsize).reshape(-1)
         span = bits.dtype.type(max(int(high) - int(low), 1))
-        bits -= bits // span * span  # NumPy vectorises division by a scalar, but not the remainder.
+        bits = bits - bits // span * span  # NumPy vectorises division by a scalar, but not the remainder.
         bits += low.view(bits.dtype)
         return bits.view(low.dtype).reshape(shape)
 

@@ -9,8 +9,9 @@ from oprack.pack import Array, export, provide
 from oprack.pack.process import fork_safe_lock
 from oprack.pack.runtime import Call, freeze
 from oprack_random._entropy import Entropy
-from oprack_random._philox import MASK_64, Philox
+from oprack_random._philox import Philox
 from oprack_random._source import BitSource
+from oprack_random.cipher import MASK_64
 
 _LARGEST_SEED = 2**31 - 1
 _DEFAULT_GLOBAL_SEED = 87654321

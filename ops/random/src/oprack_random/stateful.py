@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from oprack import DType
-from oprack.pack import FLOATS, INDICES, REALS, Array, define, together
+from oprack.pack import FLOATS, INDICES, REALS, Array, Trait, define, together
 from oprack.pack.runtime import Call
 from oprack_random import _draws
 from oprack_random._philox import BLOCKS_PER_SAMPLE
@@ -19,6 +19,7 @@ def distribution(name: str, doc: str, draw: Callable[[BitSource, Shape, DType], 
     op = define(signature, doc, stateful=True, dtype=FLOATS, T=INDICES)
     op.check(_draws.check_shape)
     op.not_differentiable()
+    op.declare(Trait.DRAWS_RANDOM)
 
     @op.kernel
     def distribution_kernel(output_shape: Shape, dtype: DType, call: Call) -> Array:
@@ -48,6 +49,7 @@ integers = define(
     Tout=INDICES,
 )
 integers.check(_draws.check_integers)
+integers.declare(Trait.DRAWS_RANDOM)
 
 
 @integers.kernel

@@ -21,9 +21,10 @@ from oprack.pack import (
 )
 from oprack.pack.runtime import Call, VariableState
 from oprack_random import _draws
-from oprack_random._philox import BLOCKS_PER_SAMPLE, MASK_64, Philox
+from oprack_random._philox import BLOCKS_PER_SAMPLE, Philox
 from oprack_random._source import BitSource, Shape
 from oprack_random._threefry import ThreeFry
+from oprack_random.cipher import MASK_64
 
 PHILOX, THREEFRY, AUTOMATIC = 1, 2, 3
 WORDS = INDICES | uint32 | uint64

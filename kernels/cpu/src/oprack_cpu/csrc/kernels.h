@@ -17,6 +17,7 @@
 #include "movement/concat_pad.h"
 #include "movement/gather.h"
 #include "movement/transpose.h"
+#include "random/uniform.h"
 #include "reduce/layer_norm.h"
 #include "reduce/reduction.h"
 #include "reduce/softmax.h"

@@ -33,6 +33,7 @@ INLINE void store_part(float *p, vec v, int count) {
 }
 
 INLINE vec multiply_add(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
+INLINE uvec multiply_even_lanes(uvec a, uvec b) { return (uvec)_mm256_mul_epu32((__m256i)a, (__m256i)b); }
 INLINE vec square_root(vec x) { return _mm256_sqrt_ps(x); }
 INLINE vec scale(vec x, vec exponent) { return scale_in_two_steps(x, exponent); }
 

@@ -19,6 +19,7 @@ INLINE vec load_part(const float *p, int count) { return _mm512_maskz_loadu_ps(f
 INLINE void store_part(float *p, vec v, int count) { _mm512_mask_storeu_ps(p, first_lanes(count), v); }
 
 INLINE vec multiply_add(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
+INLINE uvec multiply_even_lanes(uvec a, uvec b) { return (uvec)_mm512_mul_epu32((__m512i)a, (__m512i)b); }
 INLINE vec square_root(vec x) { return _mm512_sqrt_ps(x); }
 INLINE vec scale(vec x, vec exponent) { return _mm512_scalef_ps(x, exponent); }
 

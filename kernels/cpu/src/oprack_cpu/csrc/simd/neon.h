@@ -8,6 +8,9 @@
 #include "four_lanes.h"
 
 INLINE vec multiply_add(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
+INLINE uvec multiply_even_lanes(uvec a, uvec b) {
+  return (uvec)vmull_u32(vmovn_u64((uint64x2_t)a), vmovn_u64((uint64x2_t)b));
+}
 INLINE vec square_root(vec x) { return vsqrtq_f32(x); }
 
 INLINE vec at_least(vec x, vec low) { return vmaxq_f32(x, low); }

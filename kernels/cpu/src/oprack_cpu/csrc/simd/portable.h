@@ -8,6 +8,12 @@
 /* a * b + c, with one rounding where the CPU can. */
 INLINE vec multiply_add(vec a, vec b, vec c) { return a * b + c; }
 
+/* The 64-bit product of each even lane, with its upper half in the next lane. */
+INLINE uvec multiply_even_lanes(uvec a, uvec b) {
+  uint64_t first = (uint64_t)a[0] * b[0], second = (uint64_t)a[2] * b[2];
+  return (uvec){(uint32_t)first, (uint32_t)(first >> 32), (uint32_t)second, (uint32_t)(second >> 32)};
+}
+
 INLINE vec square_root(vec x) {
   UNROLLED(i, LANES) x[i] = sqrtf(x[i]);
   return x;
