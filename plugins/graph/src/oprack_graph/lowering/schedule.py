@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from oprack import DType, Tensor, string
+from oprack.pack import Trait
 from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import Plan, array_of
 from oprack_graph.ir import Node, Value
@@ -16,6 +17,7 @@ from oprack_graph.lowering.plans import Planned
 from oprack_graph.lowering.values import Formula
 from oprack_graph.symbolic.sizes import Size
 from oprack_graph.symbolic.structures import sizes_in
+from oprack_graph.traits import has
 
 Step = Node | list[Planned]
 
@@ -91,7 +93,8 @@ def schedule(nodes: Sequence[Node], allow_runs: bool) -> list[Step]:
             made_by_run.update(node.outputs)
             run_is_stateful |= node.is_stateful
             continue
-        if run and (run_is_stateful or node.has_effects or not made_by_run.isdisjoint(map(owner_of, node.inputs))):
+        keeps_its_place = node.has_effects and not has(node.call, Trait.DRAWS_RANDOM)
+        if run and (run_is_stateful or keeps_its_place or not made_by_run.isdisjoint(map(owner_of, node.inputs))):
             steps.append(run)
             run, made_by_run, run_is_stateful = [], set(), False
         steps.append(node)

@@ -7,7 +7,10 @@ typedef struct {
   uint64_t key, low, high; /* The counter has two halves. */
 } philox;
 
-enum { PHILOX_GROUP = LANES, PHILOX_CHUNK = 256 }; /* Blocks in four vectors, and in a buffer that stays in the cache. */
+enum {
+  PHILOX_GROUP = LANES,
+  PHILOX_CHUNK = 256
+}; /* Blocks in four vectors, and in a buffer that stays in the cache. */
 
 INLINE void philox_count(uint64_t *block, philox stream, uint64_t offset) {
   block[0] = stream.low + offset;
@@ -20,7 +23,8 @@ INLINE uvec in_each_block(uint32_t first, uint32_t third) {
   return v;
 }
 
-/* Turns counters into blocks, in place and in whole groups. A vector holds whole blocks, so no transposing is needed. */
+/* Turns counters into blocks, in place and in whole groups. A vector holds whole blocks, so no transposing is needed.
+ */
 OUTLINE void philox_encrypt(uint64_t *blocks, int64_t count, uint64_t key) {
   typedef uint64_t pairs __attribute__((vector_size(sizeof(vec))));
   for (int64_t at = 0; at < count; at += PHILOX_GROUP) {
@@ -40,14 +44,16 @@ OUTLINE void philox_encrypt(uint64_t *blocks, int64_t count, uint64_t key) {
 
 /* Writes `count` blocks from number `first` on, and the rest of their last group. */
 INLINE void philox_fill(uint64_t *blocks, philox stream, int64_t first, int64_t count) {
-  for (int64_t i = 0; i < round_up(count, PHILOX_GROUP); i++) philox_count(blocks + 2 * i, stream, (uint64_t)(first + i));
+  for (int64_t i = 0; i < round_up(count, PHILOX_GROUP); i++)
+    philox_count(blocks + 2 * i, stream, (uint64_t)(first + i));
   philox_encrypt(blocks, count, stream.key);
 }
 
 /* An element of a tensor of 32-bit or 64-bit integers. */
 INLINE uint64_t word_at(const oprack_tensor *tensor, int64_t i) {
   if (oprack_type_size(tensor->type) == 8) return ((const uint64_t *)tensor->data)[i];
-  return tensor->type == OPRACK_INT32 ? (uint64_t)((const int32_t *)tensor->data)[i] : ((const uint32_t *)tensor->data)[i];
+  return tensor->type == OPRACK_INT32 ? (uint64_t)((const int32_t *)tensor->data)[i]
+                                      : ((const uint32_t *)tensor->data)[i];
 }
 
 /* Scrambles two integers, so that similar seeds give unrelated streams. */
