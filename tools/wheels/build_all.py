@@ -54,6 +54,14 @@ def build_wheel(sdist: Path, environment: dict[str, str]) -> None:
         sys.exit(f"{log}\nFAILED: the C code of {sdist.name} did not build")
 
 
+def remove_earlier_wheels() -> None:
+    """pip and uv would take their copy of an earlier wheel for the new one, which has the same name."""
+    for place in DIST, BUNDLE, CACHE / "uv":
+        shutil.rmtree(place, ignore_errors=True)
+    for wheel in CACHE.glob("libraries-*/oprack*"):
+        wheel.unlink()
+
+
 def main() -> None:
     machines = [NATIVE]
     if NATIVE != "aarch64":
@@ -61,8 +69,7 @@ def main() -> None:
             machines.append("aarch64")
         else:
             skip("the aarch64 wheels", "they need apt-get and Debian's gcc-aarch64-linux-gnu")
-    for place in DIST, BUNDLE, CACHE / "uv":  # uv would take an old wheel for a new one of the same name.
-        shutil.rmtree(place, ignore_errors=True)
+    remove_earlier_wheels()
     with tempfile.TemporaryDirectory() as work, ThreadPoolExecutor(os.cpu_count()) as pool:
         toolchains = pool.map(toolchain, machines)
         copy_tree(tree := Path(work, "tree"))

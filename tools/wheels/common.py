@@ -61,8 +61,6 @@ def wheel_of(folder: Path, machine: str) -> Path:
 def download(requirements: list[str], machine: str, python: str) -> Path:
     """Fetch libraries into a folder, so that installing needs no index, where `oprack` may be a stranger's."""
     folder = CACHE / f"libraries-{machine}"
-    for earlier in folder.glob("oprack*"):  # pip would read its requirements, in place of the new wheel's.
-        earlier.unlink()
     glibcs = [f"--platform=manylinux_2_{minor}_{machine}" for minor in range(17, 37)]
     foreign = [*glibcs, f"--platform=manylinux2014_{machine}", f"--python-version={python}"] * (machine != NATIVE)
     run(sys.executable, "-m", "pip", "download", "--only-binary=:all:", f"--dest={folder}", *foreign, *requirements)
