@@ -104,3 +104,19 @@ def test_run_refuses_a_key_that_is_repeated(cli, models, tmp_path):
     (tmp_path / "n.json").write_text('{"n": 6, "n": 7}')
     with pytest.raises(errors.InvalidArgumentError, match="the key 'n' is given twice"):
         cli("run", models / "lowered.pb", "-i", "n.json")
+
+
+def test_run_refuses_numbers_that_it_would_misread(cli, models, tmp_path):
+    def run(text):
+        (tmp_path / "x.json").write_text(text)
+        return json.loads(cli("run", models / "frames.pb", "--fetch", "x:0", "-i", "x=x.json"))["x:0"]
+
+    assert (run("3"), run("-Infinity"), run("3e38")) == (3, -np.inf, np.float32(3e38))
+    for text, fault in [("true", "holds true"), ("1e39", "cannot hold 1e.39"), ("-1e999", "out of range")]:
+        with pytest.raises(errors.InvalidArgumentError, match=fault):
+            run(text)
+    np.save("x.npy", [[1.0, 2.0, -1e39]])
+    (tmp_path / "x.json").write_text("[[1.5, false, 2]]")
+    for name, fault in [("x.npy", "cannot hold -1e.39"), ("x.json", "holds true or false")]:
+        with pytest.raises(errors.InvalidArgumentError, match=fault):
+            cli("run", models / "module", "-i", name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import json
+import math
 import os
 import sys
 import zipfile
@@ -16,9 +17,10 @@ from typing import Any
 import numpy as np
 
 import oprack
-from oprack import errors, raw_ops
-from oprack.pack import decode_text
+from oprack import DType, errors, raw_ops
+from oprack.pack import NUMBERS, decode_text
 from oprack.pack.process import raise_if_signal
+from oprack_savedmodel.models.arguments import as_input
 
 OUTPUT_SUFFIXES = (".npz", ".json")
 
@@ -32,7 +34,7 @@ def read_values(path: str) -> Any:
             data = file.read()
     try:
         if not data.startswith((b"\x93NUMPY", b"PK")):
-            return json.loads(decode_text(data), object_pairs_hook=_bytes_or_object)
+            return json.loads(decode_text(data), object_pairs_hook=_bytes_or_object, parse_float=_finite)
         loaded = np.load(io.BytesIO(data), allow_pickle=False)
         return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
     except (ValueError, EOFError, OSError, MemoryError, RecursionError, zipfile.BadZipFile, zlib.error) as error:
@@ -47,6 +49,27 @@ def _bytes_or_object(pairs: list[tuple[str, Any]]) -> Any:
         raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is given twice")
     is_bytes = item.keys() == {"b64"} and isinstance(item["b64"], str)
     return base64.b64decode(item["b64"], validate=True) if is_bytes else item
+
+
+def _finite(text: str) -> float:
+    """Python reads a number that is too large as an infinity, which a file spells `Infinity` if it means one."""
+    if math.isinf(number := float(text)):
+        raise ValueError(f"{text:.40} is out of range for every type")
+    return number
+
+
+def checked_input(value: Any, dtype: DType | None, name: str) -> Any:
+    """Convert a numeric input. Unlike a call from Python, take no `true` for 1, and let no number overflow."""
+    if dtype is None or dtype not in NUMBERS:
+        return value
+    tensor = as_input(value, dtype, name)
+    given = value if isinstance(value, np.ndarray) else np.array(value, object)
+    if given.dtype == object and bool in map(type, given.flat):
+        raise errors.InvalidArgumentError(f"the input {name!r} must be {dtype}, but holds true or false")
+    infinite = given[np.isinf(np.asarray(tensor))]
+    if (overflowed := infinite[~np.isinf(infinite.astype(complex))]).size:
+        raise errors.InvalidArgumentError(f"the input {name!r} must be {dtype}, which cannot hold {overflowed[0]}")
+    return tensor
 
 
 def write_values(path: str | None, values: Mapping[str, Any]) -> None:

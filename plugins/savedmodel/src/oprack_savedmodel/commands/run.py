@@ -6,17 +6,18 @@ import argparse
 import os
 from collections.abc import Callable, Sequence
 from time import perf_counter_ns
-from typing import Any
+from typing import Any, NamedTuple
 
-from oprack import errors
+from oprack import DType, errors
 from oprack.pack import provide
 from oprack.pack.structure import leaves
-from oprack_savedmodel.commands.arrays import OUTPUT_SUFFIXES, read_values, write_values
+from oprack_savedmodel.commands.arrays import OUTPUT_SUFFIXES, checked_input, read_values, write_values
 from oprack_savedmodel.commands.converting import readable
 from oprack_savedmodel.commands.inspect import add_model_arguments
 from oprack_savedmodel.commands.overview import choose, likely_outputs
 from oprack_savedmodel.commands.profiling import add_profile_arguments, counts_of_calls, profiled
 from oprack_savedmodel.formats.files import is_saved_model
+from oprack_savedmodel.formats.structures import keyword_of
 from oprack_savedmodel.models.folder import Folder
 from oprack_savedmodel.models.graph import load_graph
 from oprack_savedmodel.models.load import load
@@ -45,9 +46,10 @@ def main(argv: list[str]) -> int:
         parser.error(f"--output must end in {' or '.join(OUTPUT_SUFFIXES)}")
     start = perf_counter_ns()
     with readable(args.model) as path:
-        names, call = _open(path, args)
+        names, dtype_of, call = _open(path, args)
         loading = perf_counter_ns() - start
-        inputs = _inputs(args.input, names, args.signature)
+        given = _inputs(args.input, names, args.signature)
+        inputs = {name: checked_input(value, dtype_of(name), name) for name, value in given.items()}
         outputs = profiled(lambda: call(inputs), args.profile, *counts, loading) if args.profile else call(inputs)
     parts = {name: leaves(value, True) for name, value in outputs.items() if value is not None}
     flat = {name if len(each) == 1 else f"{name}[{at}]": x for name, each in parts.items() for at, x in enumerate(each)}
@@ -55,19 +57,34 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _open(path: str, args: argparse.Namespace) -> tuple[Sequence[str], Callable[[dict[str, Any]], dict[str, Any]]]:
-    """Return the names of a model's inputs, and a function that runs it."""
+class _Model(NamedTuple):
+    input_names: Sequence[str]
+    dtype_of: Callable[[str], DType | None]  # None for a name whose type the model does not declare.
+    call: Callable[[dict[str, Any]], dict[str, Any]]
+
+
+def _open(path: str, args: argparse.Namespace) -> _Model:
     allowed = {"allow_read": args.allow_read, "allow_write": args.allow_write}
     if is_saved_model(path):
         if args.fetch:
             raise errors.InvalidArgumentError("--fetch is for frozen graphs; a SavedModel has --signature")
         signatures = load(path, args.tags or Folder(path).default_tags(), **allowed).signatures
         signature = signatures[choose(list(signatures), args.signature)]
-        return signature.input_names, lambda inputs: signature(**inputs)
+        dtypes = {name: spec.dtype for name, spec in zip(signature.input_names, signature.inputs)}
+        aliases = {keyword_of(name): dtype for name, dtype in dtypes.items()}
+        return _Model(
+            signature.input_names,
+            lambda name: dtypes.get(name, aliases.get(keyword_of(name))),
+            lambda inputs: signature(**inputs),
+        )
     graph = load_graph(path, **allowed)
     fetches = {name: name for name in args.fetch or likely_outputs(graph)}
     placeholders = [node.name for node in graph.graph_def.node if node.op == "Placeholder"]
-    return placeholders, lambda inputs: graph.run(fetches, inputs)
+    return _Model(
+        placeholders,
+        lambda name: spec.dtype if (spec := graph.spec(name)) else None,
+        lambda inputs: graph.run(fetches, inputs),
+    )
 
 
 def _inputs(options: Sequence[str], names: Sequence[str], signature: str | None) -> dict[str, Any]:
