@@ -105,7 +105,7 @@ OUTLINE oprack_status chain_prepare(oprack_call *call) {
 }
 
 /* Copies `count` elements of an input's view, starting at `position`. */
-OUTLINE void read_view(float *to, const chain_step *step, const void *input, int64_t position, int64_t count) {
+OUTLINE void read_step(float *to, const chain_step *step, const void *input, int64_t position, int64_t count) {
   const int64_t stride = step->view.loops[0].step.a;
   cursor c = cursor_at(&step->view, position);
   for (int64_t run; count; count -= run, to += run, cursor_advance(&c, run)) {
@@ -150,7 +150,7 @@ static inline void chain_task(void *context, int64_t begin, int64_t end, int32_t
         to = (float *)inputs[step->input] + step->start + at;
         for (int64_t next = count; next < min(2 * count, end - at); next += 16) __builtin_prefetch(to + next);
       } else if (at == begin || is_last || plan->block % step->period)
-        read_view(to, step, inputs[step->input], at, count);
+        read_step(to, step, inputs[step->input], at, count);
       results[i] = to;
     }
 }

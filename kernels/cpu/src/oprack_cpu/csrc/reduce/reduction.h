@@ -109,8 +109,9 @@ static inline oprack_status reduction_prepare(oprack_call *call) {
   return plan_reduction(call, read_axes(call), false);
 }
 static inline oprack_status mean_prepare(oprack_call *call) { return plan_reduction(call, read_axes(call), true); }
+static inline uint64_t all_but_channels(const oprack_call *call) { return ~((uint64_t)1 << (channel_axis(call) & 63)); }
 static inline oprack_status bias_gradient_prepare(oprack_call *call) {
-  return plan_reduction(call, ~((uint64_t)1 << (channel_axis(call) & 63)), false);
+  return plan_reduction(call, all_but_channels(call), false);
 }
 
 /* Returns the results, in float32. */

@@ -63,11 +63,14 @@ INLINE void convert(int32_t to_type, void *to, int32_t from_type, const void *fr
               store_as(to_type, to, done + i, load_as(from_type, from, done + i, lanes), lanes));
 }
 
-/* Reads `count` elements of a 16-bit tensor, starting with number `at`. */
-OUTLINE void read_halves(const oprack_tensor *tensor, int64_t at, float *to, int64_t count) {
-  const uint16_t *from = (const uint16_t *)tensor->data + at;
-  if (tensor->type == OPRACK_FLOAT16) convert(OPRACK_FLOAT32, to, OPRACK_FLOAT16, from, count);
+OUTLINE void widen_halves(float *to, int32_t type, const void *from, int64_t count) {
+  if (type == OPRACK_FLOAT16) convert(OPRACK_FLOAT32, to, OPRACK_FLOAT16, from, count);
   else convert(OPRACK_FLOAT32, to, OPRACK_BFLOAT16, from, count);
+}
+
+/* Reads `count` elements of a 16-bit tensor, starting with number `at`. */
+INLINE void read_halves(const oprack_tensor *tensor, int64_t at, float *to, int64_t count) {
+  widen_halves(to, tensor->type, (const uint16_t *)tensor->data + at, count);
 }
 
 OUTLINE void write_halves(const oprack_tensor *tensor, int64_t at, const float *from, int64_t count) {

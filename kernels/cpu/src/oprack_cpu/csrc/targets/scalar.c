@@ -2,7 +2,9 @@
 #define TARGET scalar
 #define SCALAR
 
+#include "../elementwise/bucketize.h"
 #include "../parsing/examples.h"
+#include "../reduce/scans.h"
 #include "../strings/farmhash.h"
 #include "../strings/fast_bert.h"
 
