@@ -27,7 +27,7 @@ LAYERS = [
 ]  # fmt: skip
 
 # What a pack offers to the plugins that require it, beside its top level.
-OFFERED = {"oprack_graph.api", "oprack_graph.ir", "oprack_kit.testing"}
+OFFERED = {"oprack_graph.api", "oprack_graph.ir", "oprack_graph.tracing", "oprack_kit.testing"}
 
 
 def statements(node, with_types):

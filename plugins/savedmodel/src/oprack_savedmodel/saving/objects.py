@@ -23,7 +23,7 @@ from oprack.pack.tracking import (
     state_of,
     walk,
 )
-from oprack_graph.api import Function
+from oprack_graph.tracing import Function
 from oprack_savedmodel.formats.schema import Message
 from oprack_savedmodel.formats.structures import specs_of
 from oprack_savedmodel.models import loaded

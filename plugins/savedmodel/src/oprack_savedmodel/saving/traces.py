@@ -13,8 +13,8 @@ import numpy as np
 from oprack import Tensor, TensorSpec, TypeSpec, errors
 from oprack.pack.staging import signature_of
 from oprack.pack.structure import leaves, map_structure
-from oprack_graph.api import ConcreteFunction, Function
 from oprack_graph.ir import Graph, GraphFunction
+from oprack_graph.tracing import ConcreteFunction, Function
 from oprack_savedmodel.formats.structures import Foreign, keyword_of, specs_of
 from oprack_savedmodel.models.functions import RestoredFunction, Trace
 from oprack_savedmodel.models.signature import Signature

@@ -43,7 +43,7 @@ class CompositeTensor(metaclass=_ByTest):
 class PolymorphicFunction(metaclass=_ByTest):
     @staticmethod
     def includes(value: object) -> bool:
-        from oprack_graph.api import Function
+        from oprack_graph.tracing import Function
 
         return isinstance(value, Function)
 

@@ -36,7 +36,7 @@ def _add(name: str, **members: Any) -> None:
 
 @cache
 def add_members() -> None:
-    from oprack_graph.api import Function
+    from oprack_graph.tracing import Function
 
     for name, home in _HOMES.items():
         _add(name, __module__=f"tensorflow.{home}")
