@@ -77,7 +77,7 @@ class Native:
 
 
 def as_arrays(result):
-    return [tensor.numpy() for tensor in result] if isinstance(result, tuple) else np.array(result)
+    return [*map(np.array, oprack.nest.flatten(result))] if isinstance(result, tuple | list) else np.array(result)
 
 
 @pytest.fixture(params=FEATURES)

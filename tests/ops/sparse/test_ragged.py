@@ -35,7 +35,7 @@ test_to_tensor = check_op(
     padded(-1, [3, [0, 2, 1, 2]], IDS).raises(Invalid, "sorted"),
     padded(-1, [1, [0, 0, 0, 1]], IDS).raises(Invalid, "row id"),
     padded(-1, [SPLITS], ["ROW_LENGTHS"]).raises(Invalid, "row_partition_types"),
-    padded([-1, 2**62], [SPLITS]).raises(errors.ResourceExhaustedError, "bytes"),
+    padded([-1, 2**62], [SPLITS]).raises(errors.ResourceExhaustedError, "bytes|dimension"),
 )
 
 test_to_sparse = check_op(
@@ -78,7 +78,7 @@ test_range = check_op(
     sample(starts=0, limits=1, deltas=0).raises(Invalid, "deltas"),
     sample(starts=0.0, limits=np.nan, deltas=1.0).raises(Invalid, "cannot count"),
     sample(starts=0, limits=[2**31 - 1] * 2, deltas=1, Tsplits=oprack.int32).raises(Invalid, "cannot count"),
-    sample(starts=0, limits=BIG, deltas=1).raises(errors.ResourceExhaustedError, "bytes"),
+    sample(starts=0, limits=BIG, deltas=1).raises(errors.ResourceExhaustedError, "bytes|dimension"),
 )
 
 

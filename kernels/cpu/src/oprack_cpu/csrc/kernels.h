@@ -16,8 +16,6 @@
 #include "gemm/matmul.h"
 #include "image/chroma.h"
 #include "image/resize.h"
-#include "movement/concat_pad.h"
-#include "movement/gather.h"
 #include "movement/transpose.h"
 #include "random/uniform.h"
 #include "reduce/arg_extremes.h"

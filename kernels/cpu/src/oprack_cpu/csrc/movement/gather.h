@@ -1,4 +1,4 @@
-/* GatherV2. */
+/* Gather and GatherV2. */
 #pragma once
 
 #include "bytes.h"
@@ -28,10 +28,9 @@ static inline oprack_status gather_prepare(oprack_call *call) {
 
 INLINE void gather_slices(int64_t size, char *to, const char *from, int64_t limit, const oprack_tensor *indices,
                           int64_t first, int64_t count) {
-  enum { AHEAD = 8 };
   for (int64_t i = 0; i < count; i++) {
-    if (size > 64 && i + AHEAD < count)
-      __builtin_prefetch(from + checked_index_at(indices, first + i + AHEAD, limit) * size);
+    if (size > 64 && i + ROWS_AHEAD < count)
+      __builtin_prefetch(from + checked_index_at(indices, first + i + ROWS_AHEAD, limit) * size);
     copy_bytes(to + i * size, from + checked_index_at(indices, first + i, limit) * size, size);
   }
 }

@@ -1,6 +1,7 @@
 /* Transpose. */
 #pragma once
 
+#include "../simd/arrays.h"
 #include "../walk.h"
 #include "bytes.h"
 

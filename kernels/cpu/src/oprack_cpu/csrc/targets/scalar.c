@@ -3,6 +3,14 @@
 #define SCALAR
 
 #include "../elementwise/bucketize.h"
+#include "../indexing/coordinates.h"
+#include "../indexing/encoding.h"
+#include "../indexing/ragged.h"
+#include "../movement/gather.h"
+#include "../movement/joining.h"
+#include "../movement/layouts.h"
+#include "../movement/pad.h"
+#include "../movement/slices.h"
 #include "../parsing/examples.h"
 #include "../reduce/scans.h"
 #include "../strings/farmhash.h"

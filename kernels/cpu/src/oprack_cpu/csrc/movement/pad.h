@@ -1,40 +1,7 @@
-/* ConcatV2 and Pad, for elements of any fixed size. */
+/* Pad and PadV2. */
 #pragma once
 
 #include "bytes.h"
-
-/* The state is where each input starts in a row of the output, in bytes, and then the row's length. */
-static inline oprack_status concat_prepare(oprack_call *call) {
-  int count = oprack_input_count(call) - 1;
-  int64_t axis = oprack_attr_int(call, "axis"), *edges = oprack_allocate_state(call, (count + 1) * sizeof *edges);
-  if (!edges) return OPRACK_RESOURCE_EXHAUSTED;
-  for (int i = 0; i < count; i++) {
-    const oprack_tensor *in = oprack_input(call, i);
-    edges[i + 1] = edges[i] + axes_size(in, axis, in->rank) * oprack_type_size(in->type);
-  }
-  return OPRACK_OK;
-}
-
-/* Fills the output's bytes from `begin` up to `end`. */
-static inline void concat_task(void *context, int64_t begin, int64_t end, int32_t worker) {
-  (void)worker;
-  const oprack_call *call = context;
-  const int64_t *edges = oprack_state(call), count = oprack_input_count(call) - 1, pitch = edges[count];
-  char *out = oprack_output(call, 0)->data;
-  for (int i = 0; i < count; i++) {
-    const char *in = oprack_input(call, i)->data;
-    int64_t width = edges[i + 1] - edges[i];
-    for (int64_t row = begin / pitch, at = row * pitch + edges[i]; at < end; row++, at += pitch) {
-      int64_t skipped = max(0, begin - at), bytes = min(width, end - at) - skipped;
-      if (bytes > 0) copy_bytes(out + at + skipped, in + row * width + skipped, bytes);
-    }
-  }
-}
-
-static inline oprack_status concat_run(oprack_call *call) {
-  oprack_parallel_for(call, tensor_bytes(oprack_output(call, 0)), GRAIN * sizeof(float), concat_task, call);
-  return OPRACK_OK;
-}
 
 enum { MAX_PAD_RANK = 8 };
 
@@ -65,13 +32,8 @@ static inline oprack_status pad_prepare(oprack_call *call) {
 
 /* `value` is one element, or NULL for zeros. */
 static inline void fill_bytes(char *to, int64_t bytes, const oprack_tensor *value) {
-  if (!bytes) return;
-  if (!value) {
-    memset(to, 0, bytes);
-    return;
-  }
-  int64_t done = oprack_type_size(value->type);
-  for (memcpy(to, value->data, done); done < bytes; done *= 2) memcpy(to + done, to, min(done, bytes - done));
+  if (value) repeat_item(to, value->data, element_bytes(value), bytes / element_bytes(value));
+  else memset(to, 0, bytes);
 }
 
 static inline void pad_task(void *context, int64_t begin, int64_t end, int32_t worker) {
@@ -107,6 +69,6 @@ static inline void pad_task(void *context, int64_t begin, int64_t end, int32_t w
 
 static inline oprack_status pad_run(oprack_call *call) {
   const pad_plan *plan = oprack_state(call);
-  oprack_parallel_for(call, plan->rows, grain_for(plan->row.total / 4 + LANES), pad_task, call);
+  oprack_parallel_for(call, plan->rows, grain_for(plan->row.total / 4 + 8), pad_task, call);
   return OPRACK_OK;
 }

@@ -1,0 +1,173 @@
+import numpy as np
+import pytest
+
+from oprack import errors, raw_ops
+from oprack.pack import using
+
+
+@pytest.fixture(params=[np.float32, np.float64, np.int32, np.int64])
+def values(request, rng):
+    return lambda *shape: np.asarray(rng.integers(-9, 10, shape), request.param)
+
+
+@pytest.fixture
+def splits(rng, pick):
+    """Makes the nested splits of some rows, and gives the number of values too."""
+
+    def make(rows, levels):
+        nested, dtype = [], pick(np.int32, np.int64)
+        for _ in range(levels):
+            nested.append(np.cumsum([0, *rng.integers(0, 4, rows)], dtype=dtype))
+            rows = nested[-1][-1]
+        return nested, rows
+
+    return make
+
+
+def test_gathers_and_scatters_by_coordinates(scalar, values, pick, rng):
+    for _ in range(10):
+        shape = [pick(1, 3, 20) for _ in range(pick(1, 2, 3))]
+        depth, outer, policy = pick(*range(len(shape) + 1)), pick((), (0,), (5,), (2, 30)), pick("", "IGNORE")
+        indices = rng.integers(-bool(policy), np.int64(shape[:depth]) + bool(policy), (*outer, depth))
+        common = {"indices": indices.astype(pick(np.int32, np.int64)), "bad_indices_policy": policy}
+        updates = values(*outer, *shape[depth:])
+        scalar.check("GatherNd", params=values(*shape), **common)
+        scalar.check("ScatterNd", updates=updates, shape=shape, **common)
+        for name in ("Update", "Add", "Sub", "Min", "Max"):
+            scalar.check(f"TensorScatter{name}", tensor=values(*shape), updates=updates, **common)
+
+
+@pytest.mark.parametrize(("rows", "width"), [(3, 1), (3, 600), (100_000, 1)])
+def test_a_row_is_rounded_once(scalar, rows, width):
+    indices, updates = np.tile([[2], [0]], (50, 1)), np.ones((100, width), "f")
+    total = scalar.run("TensorScatterAdd", tensor=np.full((rows, width), 2**24, "f"), indices=indices, updates=updates)
+    assert (total[:3].T - 2**24 == [50, 0, 50]).all()
+
+
+def test_a_scatter_may_be_written_over_either_input(scalar, whole):
+    x, updates = whole(3, 2), whole(3, 2)
+    planned = scalar.plan("TensorScatterAdd", tensor=x, indices=[[2], [1], [0]], updates=updates)
+    for reused in (0, 2):
+        arrays = [np.array(tensor) for tensor in planned.inputs]
+        planned.plan.native.run_on([*arrays, arrays[reused]])
+        np.testing.assert_array_equal(arrays[reused], x + updates[::-1])
+
+
+def test_where_and_sparse_to_dense(scalar, values, pick, rng):
+    for _ in range(8):
+        mask = rng.random([pick(0, 1, 3, 37) for _ in range(pick(1, 2, 3))]) < pick(0.02, 0.5, 1)
+        scalar.check("Where", condition=mask)
+        indices, shape = np.argwhere(mask), np.int64(mask.shape)
+        entries = values(*pick((), (len(indices),)))
+        scalar.check(
+            "SparseToDense", sparse_indices=indices, output_shape=shape, sparse_values=entries, default_value=values()
+        )
+        twice = np.concatenate([indices, indices])
+        scalar.check(
+            "SparseTensorDenseAdd", a_indices=twice, a_values=values(len(twice)), a_shape=shape, b=values(*shape)
+        )
+
+
+def test_one_hot_and_ranges(scalar, values, pick, rng):
+    for _ in range(8):
+        indices = rng.integers(-1, 6, pick((), (0,), (7,), (3, 2)), pick(np.int32, np.int64))
+        axis = pick(-1, *range(indices.ndim))
+        scalar.check("OneHot", indices=indices, depth=pick(0, 5, 70), on_value=values(), off_value=values(), axis=axis)
+        start, delta = values(), values() * 2 + 1
+        scalar.check("Range", start=start, limit=start + delta * pick(0, 1, 30), delta=delta)
+
+
+def test_bincounts(scalar, values, splits, pick, rng):
+    for _ in range(8):
+        ids = rng.integers(0, 7, pick((0,), (40,), (3, 0), (5, 9)), np.int32)
+        weights, size = values(*pick((0,), ids.shape)), pick(0, 5, 3000)
+        common = {"size": size, "binary_output": pick(False, True)}
+        scalar.check("Bincount", arr=ids, size=size, weights=weights)
+        scalar.check("DenseBincount", input=ids, weights=weights, **common)
+        entries = {"indices": np.argwhere(ids >= 0), "values": ids.ravel(), "dense_shape": ids.shape}
+        scalar.check("SparseBincount", **entries, weights=weights.ravel(), **common)
+        [rows], count = splits(6, 1)
+        scalar.check(
+            "RaggedBincount", splits=np.int64(rows), values=rng.integers(0, 7, count), weights=values(count), **common
+        )
+
+
+def test_ragged_ops(scalar, values, splits, pick, rng):
+    for _ in range(12):
+        rows, item = pick(0, 1, 5), pick((), (2,))
+        nested, count = splits(rows, pick(1, 2, 3))
+        flat = values(count, *item)
+        scalar.check("RaggedTensorToSparse", rt_nested_splits=nested, rt_dense_values=values(count))
+        kinds = [pick("ROW_SPLITS", "VALUE_ROWIDS") for _ in nested]
+        parts = [
+            s if kind == "ROW_SPLITS" else np.arange(len(s) - 1, dtype=s.dtype).repeat(np.diff(s))
+            for s, kind in zip(nested, kinds)
+        ]
+        if kinds[0] == "VALUE_ROWIDS":
+            kinds, parts = ["FIRST_DIM_SIZE", *kinds], [np.array(rows, parts[0].dtype), *parts]
+        shape = pick(-1, [*(pick(-1, 2, 6) for _ in range(len(nested) + 1)), *item])
+        padding = values(*pick((), item))
+        scalar.check(
+            "RaggedTensorToTensor",
+            shape=shape,
+            values=flat,
+            default_value=padding,
+            row_partition_tensors=parts,
+            row_partition_types=kinds,
+        )
+        picks = rng.integers(0, max(rows, 1), pick((4,), (2, 3)) if rows else (0,))
+        rank = picks.ndim + len(nested) - 1
+        scalar.check(
+            "RaggedGather",
+            params_nested_splits=nested,
+            params_dense_values=flat,
+            indices=picks,
+            OUTPUT_RAGGED_RANK=rank,
+        )
+        starts, limits, deltas = (rng.integers(-9, 9, pick((), (rows,)), nested[0].dtype) for _ in range(3))
+        scalar.check("RaggedRange", starts=starts, limits=limits, deltas=deltas | 1, Tsplits=pick("int32", "int64"))
+
+
+def padded(*parts, kinds=("ROW_SPLITS",)):
+    return {
+        "shape": -1,
+        "values": [1, 2],
+        "default_value": 0,
+        "row_partition_tensors": [*map(np.int64, parts)],
+        "row_partition_types": kinds,
+    }
+
+
+BY_IDS = ("FIRST_DIM_SIZE", "VALUE_ROWIDS")
+DENSE = {"output_shape": [3], "sparse_values": 1, "default_value": 0}
+PICKED = {"params_dense_values": [1, 2], "OUTPUT_RAGGED_RANK": 1}
+BAD_DATA = [
+    ("GatherNd", {"params": [[1, 2]], "indices": [[0, 2]]}),
+    ("ScatterNd", {"indices": [[-1]], "updates": [1], "shape": [2]}),
+    ("TensorScatterUpdate", {"tensor": [1], "indices": np.int64([[2**32]]), "updates": [1]}),
+    *[("SparseToDense", {"sparse_indices": indices, **DENSE}) for indices in (3, [1, 1], [[2], [1]])],
+    ("DenseBincount", {"input": [-1], "size": 2, "weights": []}),
+    ("SparseBincount", {"indices": [[2, 0]], "values": [1], "dense_shape": [2, 1], "size": 2, "weights": []}),
+    ("RaggedBincount", {"splits": [0, 2, 1], "values": [1], "size": 2, "weights": []}),
+    *[("RaggedTensorToTensor", padded(splits)) for splits in ([0, 3], [1, 2], [0, 9, 2])],
+    *[
+        ("RaggedTensorToTensor", padded(rows, ids, kinds=BY_IDS))
+        for rows, ids in [(2, [1, 0]), (2, [0, 2]), (2, [0]), (-1, [])]
+    ],
+    ("RaggedTensorToTensor", padded([0, 2], [0, 2], kinds=["ROW_SPLITS"] * 2)),
+    ("RaggedTensorToTensor", padded(2**61, [0, 0], kinds=BY_IDS)),
+    ("RaggedTensorToSparse", {"rt_nested_splits": [[0, 2], [0, 1]], "rt_dense_values": [1]}),
+    ("RaggedGather", {"params_nested_splits": [[0, 2]], "indices": [1], **PICKED}),
+    ("RaggedGather", {"params_nested_splits": [[0, 3]], "indices": [0], **PICKED}),
+    ("RaggedRange", {"starts": 0, "limits": 1, "deltas": 0}),
+    ("RaggedRange", {"starts": np.int64(-(2**63)), "limits": 2**63 - 1, "deltas": 1}),
+    ("RaggedRange", {"starts": np.int64(0), "limits": 2**50, "deltas": 1}),
+]
+
+
+@pytest.mark.parametrize(("op", "arguments"), BAD_DATA)
+def test_bad_data_is_refused_as_by_numpy(scalar, op, arguments):
+    with using("numpy"), pytest.raises(errors.OpError) as expected:
+        getattr(raw_ops, op)(**arguments)
+    with pytest.raises(expected.type, match=op):
+        scalar.run(op, **arguments)
