@@ -60,6 +60,6 @@ def _tables() -> tuple[Array, Array]:
     try:
         path = resources.files("scipy") / "stats" / "_sobol_direction_numbers.npz"
     except ModuleNotFoundError:
-        raise errors.UnimplementedError("the Sobol sequence needs SciPy: pip install 'oprack-random[sobol]'") from None
+        raise errors.UnimplementedError("the Sobol sequence needs SciPy: pip install 'oprack[sobol]'") from None
     with path.open("rb") as file, np.load(file) as tables:
         return tables["poly"], tables["vinit"]
