@@ -43,7 +43,16 @@ const char *host_cpu_features(void) {
 }
 
 #elif defined(__aarch64__)
-const char *host_cpu_features(void) { return "neon"; }
+#if defined(__linux__)
+#include <sys/auxv.h>
+#define HAS_DOTPROD (getauxval(AT_HWCAP) >> 20 & 1) /* HWCAP_ASIMDDP, which old headers lack. */
+#elif defined(__ARM_FEATURE_DOTPROD)
+#define HAS_DOTPROD 1
+#else
+#define HAS_DOTPROD 0
+#endif
+
+const char *host_cpu_features(void) { return HAS_DOTPROD ? "neon dotprod" : "neon"; }
 #else
 const char *host_cpu_features(void) { return ""; }
 #endif

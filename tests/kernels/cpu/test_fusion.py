@@ -320,5 +320,5 @@ def test_rules_can_be_switched_off(normal):
 
 
 def test_other_types_are_left_alone(normal):
-    x = normal(4, 4).astype(np.float64)
+    x = normal(4, 4).astype(np.complex64)
     assert fused_ops(lambda x: relu(ops.MatMul(a=x, b=x) + 1), x) == ["MatMul", "AddV2", "Relu"]

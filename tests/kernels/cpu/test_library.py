@@ -20,14 +20,14 @@ def test_the_header_is_the_cores():
 
 
 def test_every_listed_kernel_is_registered_for_each_instruction_set():
-    vector, scalar = (SOURCES / "kernels.def").read_text().split("#else")
+    quads, vector, scalar = re.split("#elif|#else", (SOURCES / "kernels.def").read_text())
     expected = defaultdict(list)
-    for rows, priorities in (vector, [130, 120, 120, 100]), (scalar, [100]):
+    for rows, priorities in (quads, [135, 125, 125]), (vector, [130, 120, 120, 100]), (scalar, [100]):
         for op in re.findall(r"^KERNEL\((\w+),", rows, re.M):
             expected[op] += priorities
     for op, priorities in expected.items():
         assert find_op(op)
-        assert [kernel.priority for kernel in kernels_of(op) if kernel.language == "C"] == priorities
+        assert [kernel.priority for kernel in kernels_of(op) if kernel.language == "C"] == sorted(priorities)[::-1]
 
 
 @pytest.mark.parametrize(

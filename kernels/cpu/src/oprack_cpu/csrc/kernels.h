@@ -13,7 +13,7 @@
 #include "elementwise/logic.h"
 #include "elementwise/unary.h"
 #include "elementwise/updates.h"
-#include "gemm/matmul.h"
+#include "gemm/products.h"
 #include "image/chroma.h"
 #include "image/resize.h"
 #include "movement/transpose.h"

@@ -50,7 +50,18 @@
 
 #define ROW(target, functions, needs, rank, name, type_list, flag_bits) \
   {.op = #name, .types = type_list, .features = needs, .priority = rank, .flags = flag_bits, functions(name, target)},
+/* Such a row has the functions of its instruction set, which tell it by its context. */
+#define QUAD_ROW(target, functions, needs, rank, name, type_list) \
+  {.op = #name, .types = type_list, .features = needs, .priority = rank, .context = "quads", functions(name, target)},
 static const oprack_kernel rows[] = {
+#define BYTE_QUADS
+#define KERNEL(op, types, flags, prepare, run)                                                     \
+  QUAD_ROW(avx512, ON_AVX512, "avx512f, avx512dq, avx512bw, avx512vl, avx512vnni", 135, op, types) \
+  QUAD_ROW(avx2, ON_AVX2, "avx2, f16c, fma, avxvnni", 125, op, types)                              \
+  QUAD_ROW(neon, ON_NEON, "neon, dotprod", 125, op, types)
+#include "kernels.def"
+#undef KERNEL
+#undef BYTE_QUADS
 #define KERNEL(op, types, flags, prepare, run) EACH_TARGET(ROW, op, types, flags)
 #include "kernels.def"
 #undef KERNEL

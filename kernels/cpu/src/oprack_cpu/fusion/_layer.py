@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from oprack import float64
 from oprack_cpu.fusion._patterns import Graph, Node, Value, is_float32, reshape
 from oprack_cpu.fusion.layers import TERMS
 
@@ -34,11 +35,17 @@ class Layer:
         return graph.add(self.op, *self.factors, terms, **self.attrs, **present, low=self.low, high=self.high)
 
 
+def fits_product(value: Value) -> bool:
+    """Say whether a value has elements, of a type that `_MatMulLayer` takes."""
+    return is_float32(value) or (value.dtype is float64 and value.shape is not None and 0 not in value.shape)
+
+
 def layer_of(node: Node | None, graph: Graph) -> Layer | None:
     if node is None or node.op not in PRODUCTS + CONVOLUTIONS or not node.is_planned:
         return None
     attrs, (x, w, *extra) = node.attrs, node.inputs
-    if not all(map(is_float32, (x, w, node.outputs[0]))) or attrs.get("channels_first"):
+    fits, values = fits_product if node.op in PRODUCTS else is_float32, (x, w, node.outputs[0])
+    if not all(fits(value) and value.dtype is x.dtype for value in values) or attrs.get("channels_first"):
         return None
     if node.op in PRODUCTS:
         op, kept = "_MatMulLayer", {name: attrs.get(name, ()) for name in _ORDERS}

@@ -6,8 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from oprack import float32, raw_ops
-from oprack.pack import Array, Checked, Ints, Spec, broadcast_shapes, define, require, require_rank, window_extent
+from oprack import float32, float64, raw_ops
+from oprack.pack import (
+    Array,
+    Checked,
+    Ints,
+    Spec,
+    TypeSet,
+    broadcast_shapes,
+    define,
+    require,
+    require_rank,
+    window_extent,
+)
 from oprack.pack.runtime import Call
 
 TERMS = ("scale", "bias", "residual")  # Those that are present follow the first two inputs, in this order.
@@ -17,7 +28,7 @@ matmul_layer = define(
     "_MatMulLayer(a: T, b: T, terms: N * T; transpose_a: bool = False, transpose_b: bool = False, "
     f"a_order: list[int] = [], b_order: list[int] = [], product_order: list[int] = [], {EPILOGUE}) -> output: T",
     "Is BatchMatMulV2 and an epilogue. The factors, and the output, transposed by their orders, enter the product.",
-    T=float32,
+    T=TypeSet([float32, float64]),
 )
 conv_layer = define(
     "_ConvLayer(input: T, filter: T, terms: N * T; steps: list[int], rates: list[int], pads: list[int], "

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from oprack.pack import Ints
+from oprack.pack import FLOATS, HALVES, Ints
 from oprack.pack.runtime import rewrite
 from oprack_cpu.fusion._layer import PRODUCTS, layer_of
 from oprack_cpu.fusion._patterns import (
@@ -15,7 +15,6 @@ from oprack_cpu.fusion._patterns import (
     Node,
     Value,
     integers,
-    is_float32,
     made_by,
     order_of,
     reshape,
@@ -37,8 +36,11 @@ def arrange(graph: Graph, value: Value, factor: Any) -> Value:
 def einsum_as_products(node: Node, graph: Graph) -> Value | None:
     lowering = node.attrs["lowering"]
     factors = lowering.factors
-    if not all(map(is_float32, node.inputs)) or lowering.diagonal or any(factor.diagonal for factor in factors):
+    dtype = node.outputs[0].dtype
+    if dtype not in FLOATS or any(0 in value.shape for value in node.inputs):
         return None
+    if lowering.diagonal or any(factor.diagonal or (factor.summed and dtype in HALVES) for factor in factors):
+        return None  # A sum of halves would be rounded before the product.
     result, *other = values = [arrange(graph, node.inputs[factor.input], factor) for factor in factors]
     if other:
         # Batch axes stay apart if they can, since a reshape would come between the product and its transposes.

@@ -18,70 +18,99 @@ typedef struct {
 static inline lines lines_of_a(const gemm *g) {
   return (lines){g->rows.count, g->rows.loops[0].step.a, g->rows.loops[0].step.c};
 }
-static inline lines lines_of_b(const gemm *g) { return (lines){g->columns, g->b_column_step, 1}; }
+static inline lines lines_of_b(const gemm *g) {
+  int words = gemm_words(g);
+  return (lines){g->columns / words, g->b_column_step * words, words};
+}
 
 static inline bool suits_dots(const gemm *g) {
   offsets step = g->depth.loops[0].step;
-  return g->rows.rank == 1 && step.a == 1 && step.b == 1 && g->depth.count >= 2 * LANES && c_size(g) &&
-         min(g->rows.count, g->columns) <= (g->depth.count >= 16 * LANES ? 8 : 2);
+  int64_t words = gemm_words(g), depth = g->depth.count * words;
+  return g->rows.rank == 1 && step.a == words && step.b == words && depth >= 2 * LANES && c_size(g) &&
+         min(g->rows.count, g->columns / words) <= (depth >= 16 * LANES ? 8 : 2) && !g->batch.too_deep;
 }
 
-INLINE void dot_tile(double totals[DOT_FEW][DOT_MANY], const float *const many[DOT_MANY], const float *few,
-                     int64_t few_step, int few_count, int64_t begin, int64_t end) {
+INLINE double total_of_lanes(word_kind kind, vec v) {
+  return kind == AS_FLOAT64 ? wide_total((wide){(dvec)v, -(dvec){0}}) : fold_lanes(v, add);
+}
+
+/* The lines start at `many_at` in `many`, and every `few_step` from `few_at` in `few`. */
+typedef struct {
+  const void *many, *few;
+  int64_t many_at[DOT_MANY], few_at, few_step;
+} dot_lines;
+
+INLINE void dot_tile(word_kind kind, double totals[DOT_FEW][DOT_MANY], const dot_lines *l, int few_count, int64_t begin,
+                     int64_t end) {
+  const int32_t type = stored_type(kind);
   vec sums[DOT_FEW][DOT_MANY];
   UNROLLED(f, few_count)
     UNROLLED(m, DOT_MANY) sums[f][m] = splat(0);
-  EACH_VECTOR(
-      i, lanes, end - begin, UNROLLED(m, DOT_MANY) {
-        vec x = load_once(many[m] + begin + i, lanes);
-        UNROLLED(f, few_count)
-          sums[f][m] = multiply_add(x, load_part(few + f * few_step + begin + i, lanes), sums[f][m]);
-      });
+  EACH_VECTOR(i, lanes, end - begin, {
+    vec others[DOT_FEW];
+    UNROLLED(f, few_count) others[f] = load_as(type, l->few, l->few_at + f * l->few_step + begin + i, lanes);
+    UNROLLED(m, DOT_MANY) {
+      int64_t at = l->many_at[m] + begin + i;
+      vec x = is_half(type) ? load_as(type, l->many, at, lanes) : load_once((const float *)l->many + at, lanes);
+      UNROLLED(f, few_count) sums[f][m] = multiply_add_words(kind, x, others[f], sums[f][m]);
+    }
+  });
   UNROLLED(f, few_count)
-    UNROLLED(m, DOT_MANY) totals[f][m] += fold_lanes(sums[f][m], add);
+    UNROLLED(m, DOT_MANY) totals[f][m] += total_of_lanes(kind, sums[f][m]);
 }
 
 typedef struct {
   const gemm *gemm;
   bool many_rows;
   lines many, few;
-  const float *a, *b;
+  const void *a, *b; /* Both are of B's type. */
   float *c;
 } dots_job;
 
-static inline void dots_task(void *context, int64_t begin, int64_t end, int32_t worker) {
-  (void)worker;
-  const dots_job *job = context;
+INLINE void multiply_dots(word_kind kind, const dots_job *job, int64_t begin, int64_t end) {
   const lines many = job->many, few = job->few;
-  int64_t depth = job->gemm->depth.count, groups = divide_up(many.count, DOT_MANY), first = begin % groups * DOT_MANY;
+  const int64_t depth = job->gemm->depth.count * words_in(kind), groups = divide_up(many.count, DOT_MANY);
+  int64_t first = begin % groups * DOT_MANY;
   cursor batch = cursor_at(&job->gemm->batch, begin / groups);
+  dot_lines l = {
+      .many = job->many_rows ? job->a : job->b, .few = job->many_rows ? job->b : job->a, .few_step = few.step};
   for (int64_t task = begin; task < end; task++) {
-    const float *a = job->a + batch.at.a, *b = job->b + batch.at.b, *group[DOT_MANY];
     int64_t size = min(DOT_MANY, many.count - first);
-    UNROLLED(m, DOT_MANY) group[m] = (job->many_rows ? a : b) + (first + min(m, size - 1)) * many.step;
+    UNROLLED(m, DOT_MANY)
+      l.many_at[m] = (job->many_rows ? batch.at.a : batch.at.b) + (first + min(m, size - 1)) * many.step;
     for (int64_t f = 0, count; f < few.count; f += count) {
-      const float *others = (job->many_rows ? b : a) + f * few.step;
+      l.few_at = (job->many_rows ? batch.at.b : batch.at.a) + f * few.step;
       count = few.count - f >= DOT_FEW ? DOT_FEW : min(few.count - f, 2);
       double totals[DOT_FEW][DOT_MANY] = {{0}};
       for (int64_t k = 0; k < depth; k += DOT_DEPTH) {
         int64_t stop = min(k + DOT_DEPTH, depth);
-        if (count == DOT_FEW) dot_tile(totals, group, others, few.step, DOT_FEW, k, stop);
-        else if (count == 2) dot_tile(totals, group, others, few.step, 2, k, stop);
-        else dot_tile(totals, group, others, few.step, 1, k, stop);
+        if (count == DOT_FEW) dot_tile(kind, totals, &l, DOT_FEW, k, stop);
+        else if (count == 2) dot_tile(kind, totals, &l, 2, k, stop);
+        else dot_tile(kind, totals, &l, 1, k, stop);
       }
       for (int64_t i = 0; i < count; i++)
-        for (int64_t m = 0; m < size; m++)
-          job->c[batch.at.c + (first + m) * many.c_step + (f + i) * few.c_step] = (float)totals[i][m];
+        for (int64_t m = 0; m < size; m++) {
+          float *c = job->c + batch.at.c + (first + m) * many.c_step + (f + i) * few.c_step;
+          if (kind == AS_FLOAT64) memcpy(c, &totals[i][m], sizeof(double));
+          else *c = (float)totals[i][m];
+        }
     }
     if ((first += DOT_MANY) >= many.count) first = 0, cursor_advance(&batch, 1);
   }
 }
 
-static inline void run_dots(oprack_call *call, const gemm *g, const float *a, const float *b, float *c) {
-  bool many_rows = g->rows.count >= g->columns;
+#define DOTS(name, kind)                                                         \
+  OUTLINE void name(void *context, int64_t begin, int64_t end, int32_t worker) { \
+    (void)worker;                                                                \
+    multiply_dots(kind, context, begin, end);                                    \
+  }
+
+static inline void run_dots(oprack_call *call, const gemm *g, oprack_task task, const void *a, const void *b,
+                            float *c) {
   lines rows = lines_of_a(g), columns = lines_of_b(g);
+  bool many_rows = rows.count >= columns.count;
   dots_job job = {g, many_rows, many_rows ? rows : columns, many_rows ? columns : rows, a, b, c};
   int64_t tasks = g->batch.count * divide_up(job.many.count, DOT_MANY);
-  oprack_parallel_for(call, tasks, grain_for(g->depth.count * (job.few.count + 1)), dots_task, &job);
-  finish_output(call, &g->epilogue);
+  oprack_parallel_for(call, tasks, grain_for(g->depth.count * (job.few.count + 1)), task, &job);
+  finish_output_by(g->arithmetic->finish_row, call, &g->epilogue);
 }

@@ -2,13 +2,13 @@
  * of the block's panels. */
 #pragma once
 
-#include "../reduce/partial_sums.h"
 #include "plan.h"
 
 typedef struct {
   oprack_call *call;
   const gemm *gemm;
-  const float *a, *b;
+  const float *a;
+  const void *b;
   float *c, *partials;
   epilogue epilogue;
 } gemm_job;
@@ -23,26 +23,37 @@ typedef struct {
 } panels;
 
 /* Finds the block of `columns` that starts at (k, column), and packs into `scratch` what cannot be read in place. */
-static inline panels find_panels(const gemm *g, const float *b, int64_t batch, int64_t k, int64_t column,
+static inline panels find_panels(const gemm *g, const void *b, int64_t batch, int64_t k, int64_t column,
                                  int64_t columns, const span *spans, const span *spans_end, float *scratch) {
-  int64_t last = columns / g->panel * g->panel, pitch = round_up(columns - last, LANES), depth = g->depth_block;
+  const int shift = gemm_shift(g);
+  const int64_t last = columns / g->panel * g->panel, skipped = last >> shift;
+  const int64_t width = g->panel >> shift, pitch = round_up(columns - last, LANES) >> shift;
+  int64_t depth = g->depth_block;
   if (g->packed_b) {
     depth = g->depth.count;
-    const float *packed = g->packed_b + batch * packed_b_size(g) + column * depth;
-    int64_t next = k + g->depth_block < depth ? g->depth_block * g->panel : g->column_block * depth - k * g->panel;
-    const float *first = packed + k * g->panel, *narrower = packed + last * depth + k * pitch;
+    const float *packed = g->packed_b + batch * packed_b_size(g) + (column >> shift) * depth;
+    int64_t next = k + g->depth_block < depth ? g->depth_block * width : (g->column_block >> shift) * depth - k * width;
+    const float *first = packed + k * width, *narrower = packed + skipped * depth + k * pitch;
     if (!g->fetches_ahead) next = 0;
-    return (panels){first, narrower, g->panel, pitch, g->panel * depth, columns, next, g->depth_block};
+    return (panels){first, narrower, width, pitch, width * depth, columns, next, g->depth_block};
   }
-  b += column * g->b_column_step;
+  b = b_moved(g->arithmetic, b, column * g->b_column_step);
   if (!g->b_in_place) {
-    pack_b(g, scratch, depth, b, columns, spans, spans_end);
-    return (panels){scratch, scratch + last * depth, g->panel, pitch, g->panel * depth, columns, 0, 0};
+    g->arithmetic->pack_b(g, scratch, depth, b, columns, spans, spans_end);
+    return (panels){scratch, scratch + skipped * depth, width, pitch, width * depth, columns, 0, 0};
   }
-  int64_t step = g->depth.loops[0].step.b;
-  if (columns % LANES == 0) return (panels){b + k * step, b + k * step + last, step, step, g->panel, columns, 0, 0};
-  pack_b(g, scratch, depth, b + last, columns - last, spans, spans_end);
-  return (panels){b + k * step, scratch, step, pitch, g->panel, columns, 0, 0};
+  const int64_t step = g->depth.loops[0].step.b >> shift;
+  const float *first = (const float *)b + k * step;
+  if (columns % LANES == 0) return (panels){first, first + skipped, step, step, width, columns, 0, 0};
+  pack_b(g, scratch, depth, (const float *)b + last, columns - last, spans, spans_end);
+  return (panels){first, scratch, step, pitch, width, columns, 0, 0};
+}
+
+INLINE void run_tile(const tile *t, int64_t rows, int64_t vectors) {
+  t->arithmetic->tiles[rows - 1][vectors - 1](t);
+  if (rows >= FINISHING_ROWS || !t->epilogue) return;
+  for (int64_t r = 0, end = t->column + (t->panels * vectors - 1) * LANES + t->lanes; r < rows; r++)
+    t->arithmetic->finish_row(t->epilogue, t->c, t->c_rows[r], t->column, end);
 }
 
 /* The last tiles are evened out, since one or two rows would wait for B. */
@@ -56,10 +67,11 @@ static inline void multiply_rows(tile *t, const float *a, int64_t a_pitch, curso
                                  const panels *b, int64_t panel) {
   const offsets step = row->walk->loops[0].step;
   const int64_t first_column = t->column, whole = b->columns / panel, left = b->columns % panel;
+  if (!t->arithmetic) t->arithmetic = &float32_arithmetic;
   t->panel_step = b->distance;
   /* Each tile fetches its share of the next block, so that memory works while the core does. */
   t->ahead = b->next * sizeof(float);
-  t->ahead_step = b->next ? min(64, divide_up(panel * sizeof(float), divide_up(count, TILE_ROWS))) : 0;
+  t->ahead_step = b->next ? min(64, divide_up(b->step * sizeof(float), divide_up(count, TILE_ROWS))) : 0;
   for (int64_t done = 0, rows; done < count; done += rows, t->ahead += t->ahead_step * b->depth) {
     rows = next_tile_rows(count - done);
     for (int64_t r = 0, run; r < rows; r += run, cursor_advance(row, run)) {
@@ -105,8 +117,8 @@ static inline void multiply_depth(const gemm_job *job, const block *at, tile t, 
   const float *a = job->a + at->at.a;
   int64_t a_step = g->depth.loops[0].step.a, a_pitch = g->packs_a ? packed_a_pitch(g) : 0;
   span spans[MAX_DEPTH], *spans_end = list_spans(spans, &g->depth, k, end);
-  panels b = find_panels(g, job->b + at->at.b, at->batch, k, at->column, at->columns, spans, spans_end,
-                         scratch + BAND_ROWS * a_pitch);
+  panels b = find_panels(g, b_moved(g->arithmetic, job->b, at->at.b), at->batch, k, at->column, at->columns, spans,
+                         spans_end, scratch + BAND_ROWS * a_pitch);
   cursor row = cursor_at(&g->rows, at->row);
   if (!g->packs_a) {
     t.spans = spans, t.spans_end = spans_end, t.a_step = a_step;
@@ -114,9 +126,9 @@ static inline void multiply_depth(const gemm_job *job, const block *at, tile t, 
     return;
   }
   const span packed = {.length = end - k};
-  t.spans = &packed, t.spans_end = &packed + 1, t.a_step = 1;
+  t.spans = &packed, t.spans_end = &packed + 1, t.a_step = gemm_words(g);
   for (int64_t left = at->rows; left > 0; left -= BAND_ROWS) {
-    pack_a(scratch, a_pitch, a, row, min(left, BAND_ROWS), a_step, spans, spans_end);
+    pack_a(gemm_words(g), scratch, a_pitch, a, row, min(left, BAND_ROWS), a_step, spans, spans_end);
     multiply_rows(&t, scratch, a_pitch, &row, min(left, BAND_ROWS), at->at.c, &b, g->panel);
   }
 }
@@ -127,7 +139,9 @@ static inline void multiply_block(const gemm_job *job, block b, float *scratch) 
   epilogue finish = job->epilogue;
   if (finish.scale && g->grouped) finish.scale += b.at.c;
   if (finish.bias && g->grouped) finish.bias += b.at.c;
-  tile t = {.c = b.split ? job->partials + (b.split - 1) * c_size(g) : job->c, .column = b.column};
+  tile t = {.arithmetic = g->arithmetic,
+            .c = b.split ? job->partials + (b.split - 1) * c_size(g) : job->c,
+            .column = b.column};
   int64_t k = b.split * g->split_depth, end = min(k + g->split_depth, g->depth.count);
   do { /* An empty sum still writes its zeros. */
     int64_t next = min(k + g->depth_block, end);
@@ -136,7 +150,8 @@ static inline void multiply_block(const gemm_job *job, block b, float *scratch) 
     t.accumulate = true;
     for (k = next; g->sweeps && k + SWEEP_DEPTH < end; k += SWEEP_DEPTH) {
       offsets at = moved(b.at, step, k);
-      sweep_rows(t.c + at.c + b.column, job->a + at.a, step.a, job->b + at.b + b.column, step.b, b.columns);
+      g->arithmetic->sweep(t.c + at.c + b.column, job->a + at.a, step.a,
+                           b_moved(g->arithmetic, job->b, at.b + b.column), step.b, b.columns);
     }
   } while (k < end);
 }
@@ -148,10 +163,11 @@ static inline void gemm_task(void *context, int64_t begin, int64_t end, int32_t 
 }
 
 /* `shared` is scratch memory of `shared_bytes`. */
-OUTLINE void run_gemm(oprack_call *call, const gemm *g, const float *a, const float *b, float *c, float *shared) {
+OUTLINE void run_gemm(oprack_call *call, const gemm *g, const float *a, const void *b, float *c, float *shared) {
   if (!c_size(g)) return;
   gemm_job job = {call, g, a, b, c, shared, bind_epilogue(call, &g->epilogue)};
   oprack_parallel_for(call, g->batch.count * g->splits * g->row_blocks * g->column_blocks, g->grain, gemm_task, &job);
-  add_partial_sums(call, c, shared, g->splits - 1, c_size(g));
-  if (g->splits > 1) finish_output(call, &g->epilogue);
+  if (g->splits == 1) return;
+  g->arithmetic->add_parts(call, c, shared, g->splits - 1, c_size(g));
+  finish_output_by(g->arithmetic->finish_row, call, &g->epilogue);
 }

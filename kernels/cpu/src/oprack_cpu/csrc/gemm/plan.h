@@ -1,7 +1,7 @@
 /* Cuts a product into tasks. The depth is cut by shape alone, so results do not depend on the number of threads. */
 #pragma once
 
-#include "pack.h"
+#include "float32.h"
 
 enum {
   TASK_WORK = 32768 * LANES, /* The multiplications that are worth another thread. */
@@ -10,7 +10,7 @@ enum {
 
 /* A small result of a long sum is computed in parts: that gives tasks, and keeps each float32 sum short. */
 static inline int64_t count_splits(const gemm *g) {
-  if (!g->fills_c) return 1;
+  if (!g->fills_c || !g->arithmetic->add_parts) return 1;
   return max(1, min(min(g->depth.count / 2048, 256), (1 << 19) / c_size(g)));
 }
 
@@ -37,8 +37,9 @@ static inline void choose_blocks(gemm *g, int64_t workers) {
 /* Packs a constant B once for all plans that read it in the same order. */
 static inline const float *share_packed_b(oprack_call *call, const gemm *g, int b_input) {
   char key[1024];
-  int length = snprintf(key, sizeof key, "panels %d %lld %lld %lld %lld", LANES, (long long)g->panel,
-                        (long long)g->columns, (long long)g->b_column_step, (long long)g->origin.b);
+  int length =
+      snprintf(key, sizeof key, "panels %d %d %lld %lld %lld %lld", LANES, (int)g->arithmetic->kind,
+               (long long)g->panel, (long long)g->columns, (long long)g->b_column_step, (long long)g->origin.b);
   const walk *walks[] = {&g->depth, &g->batch};
   for (int w = 0; w < 2; w++)
     for (const loop *l = walks[w]->loops; l < walks[w]->loops + walks[w]->rank; l++)
@@ -54,11 +55,11 @@ static inline bool b_is_plain(const gemm *g) {
   const loop *loops = g->depth.loops;
   for (int i = 1; i < g->depth.rank; i++)
     if (loops[i].step.b != loops[i - 1].step.b * loops[i - 1].size) return false;
-  return g->b_column_step == 1;
+  return g->b_column_step == 1 && g->arithmetic->sweep && (!gemm_shift(g) || g->columns % LANES == 0);
 }
 
 /* The distance between packed rows of A: an odd number of cache lines, so that they do not evict each other. */
-static inline int64_t packed_a_pitch(const gemm *g) { return round_up(g->depth_block, 32) + 16; }
+static inline int64_t packed_a_pitch(const gemm *g) { return round_up(g->depth_block * gemm_words(g), 32) + 16; }
 
 /* Panels of equal width: 80 columns are better done as 48 and 32 than as 64 and 16. */
 static inline int64_t panel_for(int64_t columns) { return even_block(divide_up(columns, LANES), TILE_VECTORS) * LANES; }
@@ -70,7 +71,7 @@ enum { NO_CONSTANT = -1 };
 OUTLINE oprack_status plan_gemm(oprack_call *call, gemm *g, int b_input) {
   if (g->batch.too_deep || g->rows.too_deep) return OPRACK_DECLINED;
   if (!c_size(g)) return OPRACK_OK;
-  int64_t depth = g->depth.count, a_step = g->depth.loops[0].step.a;
+  int64_t depth = g->depth.count, a_step = g->depth.loops[0].step.a, words = gemm_words(g);
   g->panel = panel_for(g->columns);
   if (depth && b_input != NO_CONSTANT && input_floats(call, b_input) &&
       !(g->packed_b = share_packed_b(call, g, b_input)))
@@ -79,7 +80,7 @@ OUTLINE oprack_status plan_gemm(oprack_call *call, gemm *g, int b_input) {
   g->fetches_ahead = g->packed_b && g->rows.count > TILE_ROWS && g->rows.count <= 512;
   bool small_b = depth * g->columns <= 8192;
   g->b_in_place = !g->packed_b && b_is_plain(g) && g->rows.count <= (small_b ? 4 : 2) * TILE_ROWS;
-  g->packs_a = a_step >= 256 && g->rows.loops[0].step.a == 1 && g->rows.loops[0].size >= LANES;
+  g->packs_a = a_step >= 256 && g->rows.loops[0].step.a == words && g->rows.loops[0].size >= LANES;
   g->split_depth = divide_up(max(depth, 1), count_splits(g));
   g->splits = divide_up(max(depth, 1), g->split_depth);
   bool sweeps_b = g->b_in_place && !small_b && g->columns > 4 * g->panel;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "../walk.h"
-#include "tile.h"
+#include "arithmetic.h"
 
 enum {
   MAX_DEPTH = 512,                               /* Of a block: a tile's rows of A stay in the first cache... */
@@ -14,14 +14,16 @@ enum {
   BAND_ROWS = 8 * TILE_ROWS, /* Of a strided A that are packed at a time. */
 };
 
-typedef struct {
-  /* The problem. */
+struct gemm {
+  /* The problem, in words. */
+  const arithmetic *arithmetic;
   walk batch, rows, depth;
   int64_t columns, b_column_step;
   offsets origin;
   bool fills_c; /* Whether it writes all of a contiguous C. */
   bool grouped; /* Whether the batches are groups of columns, side by side in C. */
   epilogue_plan epilogue;
+  int64_t byte_depth; /* Of int8, in elements: the last word of the depth may not be full. */
 
   /* How `plan_gemm` cut it up. A task is one block of rows and columns, over one split of the depth. */
   int64_t panel; /* The columns of a tile. */
@@ -32,15 +34,10 @@ typedef struct {
   bool sweeps;           /* Whether `sweep_rows` does all but the first and last rows of B. */
   const float *packed_b; /* All of a constant B. */
   size_t shared_bytes, worker_bytes;
-} gemm;
+};
 
-static inline gemm new_gemm(int64_t columns, int64_t b_column_step) {
-  return (gemm){.batch = ONE_POSITION,
-                .rows = ONE_POSITION,
-                .depth = ONE_POSITION,
-                .columns = columns,
-                .b_column_step = b_column_step};
-}
+INLINE int gemm_words(const gemm *g) { return words_in(g->arithmetic->kind); }
+INLINE int gemm_shift(const gemm *g) { return b_shift(g->arithmetic->kind); }
 
 static inline int64_t c_size(const gemm *g) { return g->batch.count * g->rows.count * g->columns; }
 
