@@ -8,6 +8,7 @@ from pathlib import Path
 from oprack import errors
 
 FOLDER = "oprack_simd"  # It stands beside the pack's kernels.h.
+_INSTRUCTION_SETS = "avx2", "avx512", "neon", "portable"
 
 
 def layer() -> dict[str, bytes]:
@@ -17,7 +18,8 @@ def layer() -> dict[str, bytes]:
     if sources is None or not sources.is_dir():
         raise errors.NotFoundError("the SIMD layer comes with the pack 'cpu': install oprack-cpu")
     ours = Path(__file__).with_name("simd")
-    parts = [(sources, name) for name in ("oprack.h", "common.h", "simd/*.h", "targets/*.c")] + [(ours, "*.[ch]")]
+    targets = [f"targets/{name}.c" for name in _INSTRUCTION_SETS]
+    parts = [(sources, name) for name in ("oprack.h", "common.h", "simd/*.h", *targets)] + [(ours, "*.[ch]")]
     return {
         f"{FOLDER}/{path.relative_to(root).as_posix()}": path.read_bytes()
         for root, pattern in parts
