@@ -105,3 +105,25 @@ def test_a_depthwise_filter_gradient_does_not_drift(native, shape):
     arguments = {"filter_sizes": [1, 1, 2, 1], "out_backprop": np.ones_like(x), "strides": [1] * 4, "padding": "SAME"}
     result = native.run("DepthwiseConv2dNativeBackpropFilter", input=x, **arguments)
     np.testing.assert_allclose(result, 200.7 * x.size / 2, rtol=2e-5)
+
+
+def test_volumes(native, whole, pick):
+    for _ in range(16):
+        groups, inputs, outputs = pick(1, 1, 1, 2), pick(1, 3, 17), pick(1, 5, 18)
+        x = whole(pick(1, 2), pick(1, 5, 6), pick(5, 7), pick(5, 9), groups * inputs)
+        w = whole(pick(1, 2, 3), pick(1, 3), pick(1, 2, 3), inputs, groups * outputs)
+        attrs = {name: [1, pick(1, 1, 2), pick(1, 2), pick(1, 1, 2), 1] for name in ("strides", "dilations")}
+        attrs["padding"], constant = pick("SAME", "VALID") if x.shape[1] > 1 else "SAME", pick(False, True)
+        dy = whole(*native.run("Conv3D", input=x, filter=w, **attrs).shape)
+        native.check("Conv3D", constant, input=x, filter=w, **attrs)
+        native.check("Conv3DBackpropInputV2", constant, input_sizes=x.shape, filter=w, out_backprop=dy, **attrs)
+        native.check("Conv3DBackpropFilterV2", constant, input=x, filter_sizes=w.shape, out_backprop=dy, **attrs)
+
+
+@pytest.mark.parametrize("batch", [(), (2, 3)])
+def test_any_number_of_batch_axes(native, whole, batch):
+    attrs = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 2, 0, 0, 1, 1, 1, 0, 0], "batch_dims": len(batch)}
+    x, w = whole(*batch, 1, 4, 5, 3), whole(1, 2, 3, 3, 9)
+    dy = whole(*native.run("Conv", input=x, filter=w, strides=[1, 3, 1, 2, 1], **attrs).shape)
+    native.check("Conv", input=x, filter=w, strides=[1, 3, 1, 2, 1], **attrs)
+    native.check("_ConvBackpropInput", input_sizes=x.shape, filter=w, out_backprop=dy, strides=[1, 3, 1, 2, 1], **attrs)

@@ -61,6 +61,7 @@ def convolve(x, w, op=None, **attrs):
         (lambda x, w: reshape(ops.MatMul(a=x, b=w), 2, 3, 20), (6, 9), (9, 20)),
         (convolve, (2, 6, 5, 4), (3, 2, 4, 20)),
         (convolve, (2, 6, 5, 4), (3, 2, 2, 20)),
+        (lambda x, w: convolve(x, w, ops.Conv3D, strides=[1, 2, 1, 1, 1]), (2, 3, 4, 5, 4), (2, 3, 2, 4, 20)),
         (lambda x, w: convolve(x, w, ops.DepthwiseConv2dNative), (2, 6, 5, 10), (3, 3, 10, 2)),
     ],
 )

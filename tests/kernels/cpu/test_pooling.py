@@ -15,6 +15,26 @@ def test_pooling_and_its_gradients(native, whole, pick, rng):
         y, version = native.run("MaxPool", input=x, **attrs), pick("", "V2")
         native.check(f"MaxPool{version}", input=x, **attrs)
         native.check(f"MaxPoolGrad{version}", orig_input=x, orig_output=y, grad=grad, **attrs)
+        native.check(f"MaxPoolGradGrad{version}", orig_input=x, orig_output=y, grad=whole(*x.shape), **attrs)
+        numbering = {"Targmax": pick("int32", "int64"), "include_batch_in_index": pick(False, True)}
+        native.check("MaxPoolWithArgmax", input=x, **numbering, **attrs)
+
+
+def test_pooling_of_volumes(native, whole, pick, rng, set_threads):
+    for _ in range(16):
+        set_threads(pick(1, 2))
+        x = whole(pick(1, 2), pick(1, 4, 7), pick(5, 6), pick(5, 11), pick(1, 3, 16, 37))
+        attrs = {name: [1, pick(1, 2, 3, 5), pick(1, 2, 5), pick(1, 2, 3, 5), 1] for name in ("ksize", "strides")}
+        attrs["padding"] = pick("SAME", "VALID") if attrs["ksize"][1] <= x.shape[1] else "SAME"
+        grad = whole(*native.run("AvgPool3D", input=x, **attrs).shape)
+        native.check("AvgPool3D", tolerance=1e-6, input=x, **attrs)
+        native.check("AvgPool3DGrad", tolerance=2e-6, orig_input_shape=x.shape, grad=grad, **attrs)
+
+        x[rng.random(x.shape) < 0.03] = pick(np.nan, -np.inf, np.inf)
+        y = native.run("MaxPool3D", input=x, **attrs)
+        native.check("MaxPool3D", input=x, **attrs)
+        native.check("MaxPool3DGrad", orig_input=x, orig_output=y, grad=grad, **attrs)
+        native.check("MaxPool3DGradGrad", orig_input=x, orig_output=y, grad=whole(*x.shape), **attrs)
 
 
 @pytest.mark.parametrize("size, value", [(300, 200.7), (2, 3e38)])

@@ -10,7 +10,6 @@ from oprack import errors, raw_ops
 from oprack.pack import FLOATS, Array, Checked, Ints, Spec, require
 from oprack.pack.runtime import Call
 from oprack_nn._windows import (
-    Slides,
     for_native_kernels,
     is_channels_first,
     output_shape_of,
@@ -69,21 +68,22 @@ def check_pool(x: Spec, /, ksize: Ints | Array, strides: Ints | Array, call: Cal
     return Checked(output_shape_of(derived["slides"]), **derived)
 
 
-def is_plain_in_disguise(call: Call, slides: Slides, spatial: bool, channels_first: bool) -> bool:
-    """Say whether a call becomes a float32 NHWC one, which has the fastest kernels, but is none yet."""
+def is_plain_in_disguise(call: Call, spatial: bool, channels_first: bool) -> bool:
+    """Say whether a call becomes a float32 one with channels last, which has the fastest kernels, but is none yet."""
     dtype = call.attrs["T"]
-    is_plain = dtype.size == 4 and not channels_first and not call.op.name.endswith("V2")
-    return dtype in FLOATS and dtype.size <= 4 and len(slides) == 4 and spatial and not is_plain
+    is_whole = call.attrs["data_format"] != "NCHW_VECT_C" and call.attrs.get("TInput", dtype) is dtype
+    is_plain = dtype.size == 4 and not channels_first
+    return dtype in FLOATS and dtype.size <= 4 and is_whole and spatial and not is_plain
 
 
 def call_plain(op: str, pooling: dict[str, Any], **inputs: Array) -> Array:
-    """Call a pooling op in NHWC order. An input of rank 1 is a shape."""
-    if pooling["data_format"] == "NHWC":
+    """Call a pooling op with channels last. An input of rank 1 is a shape."""
+    if not is_channels_first(pooling["data_format"]):
         return np.asarray(getattr(raw_ops, op)(**inputs, **pooling))
-    order = [0, 2, 3, 1]
+    order = [0, *range(2, len(pooling["ksize"])), 1]
     moved = {name: x[order] if x.ndim == 1 else x.transpose(order) for name, x in inputs.items()}
     attrs = pooling | {name: [pooling[name][axis] for axis in order] for name in ("ksize", "strides")}
-    attrs["data_format"] = "NHWC"
+    attrs["data_format"] = "NHWC" if len(order) == 4 else "NDHWC"
     if pooling["padding"] == "EXPLICIT":
         attrs["explicit_paddings"] = [0, 0, *pooling["explicit_paddings"][4:], 0, 0]
-    return np.asarray(getattr(raw_ops, op)(**moved, **attrs)).transpose(0, 3, 1, 2)
+    return np.moveaxis(np.asarray(getattr(raw_ops, op)(**moved, **attrs)), -1, 1)

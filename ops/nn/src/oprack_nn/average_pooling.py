@@ -38,9 +38,9 @@ def avg_pool_kernel(x: Array, /, slides: Slides) -> Array:
     return _window_reductions.average(x, slides)
 
 
-@avg_pool.kernel(priority=1, when=is_plain_in_disguise)
-def plain_avg_pool_kernel(value: Array, pooling: dict[str, Any]) -> Array:
-    return call_plain("AvgPool", pooling, value=value)
+@together(avg_pool, avg_pool_3d).kernel(priority=1, when=is_plain_in_disguise)
+def plain_avg_pool_kernel(x: Array, /, pooling: dict[str, Any]) -> Array:
+    return call_plain("AvgPool", pooling, value=x) if x.ndim == 4 else call_plain("AvgPool3D", pooling, input=x)
 
 
 avg_pool.gradient("value")(
@@ -75,9 +75,10 @@ def avg_pool_grad_kernel(grad: Array, slides: Slides) -> Array:
     return _window_reductions.spread_average(grad, slides)
 
 
-@avg_pool_grad.kernel(priority=1, when=is_plain_in_disguise)
+@together(avg_pool_grad, avg_pool_3d_grad).kernel(priority=1, when=is_plain_in_disguise)
 def plain_avg_pool_grad_kernel(orig_input_shape: Array, grad: Array, pooling: dict[str, Any]) -> Array:
-    return call_plain("AvgPoolGrad", pooling, orig_input_shape=orig_input_shape, grad=grad)
+    op = "AvgPoolGrad" if grad.ndim == 4 else "AvgPool3DGrad"
+    return call_plain(op, pooling, orig_input_shape=orig_input_shape, grad=grad)
 
 
 avg_pool_grad.gradient("grad")(lambda upstream, pooling: raw_ops.AvgPool(value=upstream, **pooling))

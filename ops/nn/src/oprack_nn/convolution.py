@@ -10,7 +10,7 @@ from typing import Any
 from oprack import Tensor, errors, float64, int32, raw_ops
 from oprack.pack import FLOATS, INDICES, Array, Checked, Ints, Op, Spec, define, require, require_rank, shape_from
 from oprack.pack.runtime import Call
-from oprack_nn import _as_conv2d, _convolve
+from oprack_nn import _channels_last, _convolve
 from oprack_nn._layout import Layout, layout_of
 from oprack_nn._windows import is_channels_first, require_shape, spatial_axes
 
@@ -25,7 +25,7 @@ def family(forward: Op, for_input: Op, for_filter: Op, describe: Describe) -> No
 
     for op, kernel in (forward, forward_kernel), (for_input, input_kernel), (for_filter, filter_kernel):
         op.kernel(partial(kernel, engine=_convolve))
-        op.kernel(partial(kernel, engine=_as_conv2d), priority=1, when=is_conv2d_in_disguise)
+        op.kernel(partial(kernel, engine=_channels_last), priority=1, when=is_plain_in_disguise)
 
     def convolve(call: Call, x: Tensor, w: Tensor) -> Any:
         return None if 0 in w.shape else _like(call, forward, input=x, filter=w)  # It refuses an empty filter.
@@ -98,11 +98,11 @@ def filter_kernel(input: Array, out_backprop: Array, layout: Layout, output_shap
     return dw.reshape(output_shape)
 
 
-def is_conv2d_in_disguise(call: Call, layout: Layout) -> bool:
-    """Say whether a call becomes a float32 NHWC Conv2D once it is widened and made plain, but is none yet."""
+def is_plain_in_disguise(call: Call, layout: Layout) -> bool:
+    """Say whether a call becomes a float32 one with channels last once it is widened and made plain, but is none yet."""
     dtype = call.attrs["T"]
-    is_plain = dtype.size == 4 and not layout.channels_first and "batch_dims" not in call.attrs
-    return len(layout.slides) == 2 and dtype not in (float64, int32) and all(layout.plain_filter) and not is_plain
+    is_plain = dtype.size == 4 and not layout.channels_first
+    return dtype not in (float64, int32) and all(layout.plain_filter) and not is_plain
 
 
 FORWARD = "input: T, filter: T"

@@ -65,9 +65,9 @@ def max_pool_kernel(input: Array, slides: Slides) -> Array:
     return _window_reductions.maximum(input, slides)
 
 
-@together(max_pool, max_pool_v2).kernel(priority=1, when=is_plain_in_disguise)
+@pools.kernel(priority=1, when=is_plain_in_disguise)
 def plain_max_pool_kernel(input: Array, pooling: Pooling) -> Array:
-    return call_plain("MaxPool", pooling, input=input)
+    return call_plain("MaxPool" if input.ndim == 4 else "MaxPool3D", pooling, input=input)
 
 
 @pools.gradient("input")
@@ -111,9 +111,10 @@ def scatter_kernel(orig_input: Array, grad: Array, slides: Slides) -> Array:
     return _window_reductions.scatter(grad, _window_reductions.argmax(orig_input, slides), orig_input.shape)
 
 
-@together(max_pool_grad, max_pool_grad_v2).kernel(priority=1, when=is_plain_in_disguise)
+@scatters.kernel(priority=1, when=is_plain_in_disguise)
 def plain_scatter_kernel(orig_input: Array, orig_output: Array, grad: Array, pooling: Pooling) -> Array:
-    return call_plain("MaxPoolGrad", pooling, orig_input=orig_input, orig_output=orig_output, grad=grad)
+    op = "MaxPoolGrad" if grad.ndim == 4 else "MaxPool3DGrad"
+    return call_plain(op, pooling, orig_input=orig_input, orig_output=orig_output, grad=grad)
 
 
 @scatters.gradient("grad")

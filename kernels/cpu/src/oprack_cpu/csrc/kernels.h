@@ -3,7 +3,7 @@
 
 #include "conv/bottleneck.h"
 #include "conv/convolution.h"
-#include "conv/pooling.h"
+#include "conv/pooling_gradients.h"
 #include "elementwise/add_n.h"
 #include "elementwise/binary.h"
 #include "elementwise/cast.h"

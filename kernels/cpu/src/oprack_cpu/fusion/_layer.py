@@ -11,7 +11,7 @@ from oprack_cpu.fusion._patterns import Graph, Node, Value, is_float32, reshape
 from oprack_cpu.fusion.layers import TERMS
 
 PRODUCTS = ("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "_MatMulLayer")
-CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative", "_ConvLayer")
+CONVOLUTIONS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "_ConvLayer")
 _GEOMETRY = ("steps", "rates", "pads")
 _ORDERS = ("a_order", "b_order", "product_order")
 

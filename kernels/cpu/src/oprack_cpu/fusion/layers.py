@@ -33,7 +33,7 @@ matmul_layer = define(
 conv_layer = define(
     "_ConvLayer(input: T, filter: T, terms: N * T; steps: list[int], rates: list[int], pads: list[int], "
     f"{EPILOGUE}) -> output: T",
-    "Is a Conv2D of NHWC images and an epilogue.",
+    "Is a convolution of images or volumes, channels last, and an epilogue.",
     T=float32,
 )
 matmul_layer.not_differentiable()
@@ -85,20 +85,24 @@ def matmul_layer_kernel(a: Array, b: Array, terms: list[Array], call: Call) -> A
 
 
 def convolved_shape(input: Ints, filter: Ints, steps: Ints, rates: Ints, pads: Ints) -> tuple[int, ...]:
-    require(len(input) == len(filter) == 4, f"input and filter must have rank 4, not {len(input)} and {len(filter)}")
-    require((len(steps), len(rates), len(pads)) == (2, 2, 4), "steps and rates must have 2 items, and pads 4")
+    axes = len(input) - 2
+    is_ranked = axes in (2, 3) and len(filter) == len(input)
+    require(is_ranked, f"input and filter must both have rank 4 or 5, not {len(input)} and {len(filter)}")
+    fits = len(steps) == len(rates) == axes and len(pads) == 2 * axes
+    require(fits, f"steps and rates must have {axes} items, and pads {2 * axes}")
     require(max(*steps, *rates, *pads) < 2**31, "steps, rates and pads must be below 2**31")
     *window, depth, outputs = filter
-    groups = input[3] // depth if all(filter) else 0
-    fits = groups and groups * depth == input[3] and outputs % groups == 0
-    require(fits, f"a filter of shape {list(filter)} does not fit {input[3]} channels")
-    extents = map(window_extent, input[1:3], window, steps, rates, [(pads[0], pads[1]), (pads[2], pads[3])])
+    groups = input[-1] // depth if all(filter) else 0
+    is_grouped = groups and groups * depth == input[-1] and outputs % groups == 0
+    require(is_grouped, f"a filter of shape {list(filter)} does not fit {input[-1]} channels")
+    extents = map(window_extent, input[1:-1], window, steps, rates, zip(pads[::2], pads[1::2]))
     return input[0], *(extent[0] for extent in extents), outputs
 
 
 def convolve(input: Array, filter: Array, steps: Ints, rates: Ints, pads: Ints) -> Array:
     geometry: Any = {"strides": [1, *steps, 1], "dilations": [1, *rates, 1], "explicit_paddings": [0, 0, *pads, 0, 0]}
-    return np.asarray(raw_ops.Conv2D(input=input, filter=filter, padding="EXPLICIT", **geometry))
+    groups = input.shape[-1] // filter.shape[-2]
+    return np.asarray(raw_ops.Conv(input=input, filter=filter, padding="EXPLICIT", groups=groups, **geometry))
 
 
 @conv_layer.check
@@ -107,7 +111,7 @@ def check_conv_layer(
 ) -> Checked:
     shape = convolved_shape(input.shape, filter.shape, steps, rates, pads)
     check_epilogue(shape, terms, call)
-    return Checked(shape, window=filter.shape[:2], groups=input.shape[3] // filter.shape[2])
+    return Checked(shape, window=filter.shape[:-2], groups=input.shape[-1] // filter.shape[-2])
 
 
 @conv_layer.kernel

@@ -14,9 +14,9 @@ def unpadded(node: Node) -> tuple[Value, Ints] | None:
     if pad is None or not is_float32(pad.inputs[0]) or node.attrs.get("channels_first"):
         return None
     pads = pad.attrs["pads"]
-    if any(pads[:2] + pads[6:]):
+    if any(pads[:2] + pads[-2:]):
         return None
-    return pad.inputs[0], [outer + inner for outer, inner in zip(node.attrs["pads"], pads[2:6])]
+    return pad.inputs[0], [outer + inner for outer, inner in zip(node.attrs["pads"], pads[2:-2])]
 
 
 @rewrite("pad_in_convolution", *CONVOLUTIONS, stage=RECOGNISE)

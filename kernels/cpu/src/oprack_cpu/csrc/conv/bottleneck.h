@@ -34,6 +34,7 @@ static inline window read_layer(const oprack_call *call, int layer, epilogue_pla
   return (window){oprack_input(call, 0)->shape[0],
                   filter->shape[2],
                   filter->shape[3],
+ ONE_PLANE,
                   {a[0], a[1], a[2], a[3], a[4], a[5]},
                   {a[6], a[7], a[8], a[9], a[10], a[11]}};
 }

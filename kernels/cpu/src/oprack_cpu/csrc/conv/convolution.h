@@ -1,4 +1,4 @@
-/* Conv2D, DepthwiseConv2dNative and their gradients: which algorithm runs each. */
+/* Conv2D, Conv3D, DepthwiseConv2dNative and their gradients: which algorithm runs each. */
 #pragma once
 
 #include "col2im.h"
@@ -24,6 +24,7 @@ INLINE oprack_status prepare_convolution(oprack_call *call, direction d) {
   window w;
   if (!read_convolution(call, d, &w)) return OPRACK_DECLINED;
   int64_t groups = max(1, int_or_zero(call, "groups"));
+  if (!is_planar(&w)) return plan_patches(call, &w, groups, d);
   if (groups > 1 && groups == w.in_channels) return prepare_depthwise(call, d);
   if (groups == 1 && suits_winograd(&w))
     return d == FILTER_GRADIENT ? plan_winograd_filter(call, &w) : plan_winograd(call, &w, d == INPUT_GRADIENT);

@@ -16,7 +16,7 @@ OUTLINE gemm describe_patches(const oprack_call *call, const window *w, const fr
                               bool for_filter) {
   int64_t inputs = w->in_channels / groups, outputs = w->out_channels / groups, pitch = w->out_channels;
   gemm g = new_gemm(outputs, 1);
-  g.origin.a = frame_offset(f, -w->y.pad, -w->x.pad);
+  g.origin.a = frame_offset(f, -w->z.pad, -w->y.pad, -w->x.pad);
   g.fills_c = g.grouped = true;
   g.epilogue = plan_epilogue(call);
   walk_wrap(&g.batch, groups, (offsets){inputs, outputs, outputs});
@@ -24,31 +24,35 @@ OUTLINE gemm describe_patches(const oprack_call *call, const window *w, const fr
   wrap_loop(&g, !for_filter, inputs, 1, pitch);
   wrap_loop(&g, !for_filter, w->x.taps, w->x.rate * f->channels, inputs * pitch);
   wrap_loop(&g, !for_filter, w->y.taps, w->y.rate * frame_row(f), w->x.taps * inputs * pitch);
+  wrap_loop(&g, !for_filter, w->z.taps, w->z.rate * frame_plane(f), w->y.taps * w->x.taps * inputs * pitch);
 
   wrap_loop(&g, for_filter, w->x.out, w->x.step * f->channels, pitch);
   wrap_loop(&g, for_filter, w->y.out, w->y.step * frame_row(f), w->x.out * pitch);
-  wrap_loop(&g, for_filter, w->images, frame_image(f), w->y.out * w->x.out * pitch);
+  wrap_loop(&g, for_filter, w->z.out, w->z.step * frame_plane(f), w->y.out * w->x.out * pitch);
+  wrap_loop(&g, for_filter, w->images, frame_image(f), w->z.out * w->y.out * w->x.out * pitch);
   return g;
 }
 
 /* Inputs that lie a whole number of steps apart are read by the same taps. The gradient of each such phase,
- * starting at (y, x), is a convolution of the output's gradient with those taps. */
-OUTLINE gemm describe_phase(const window *w, const frame *f, int64_t groups, int64_t y, int64_t x) {
+ * starting at (z, y, x), is a convolution of the output's gradient with those taps. */
+OUTLINE gemm describe_phase(const window *w, const frame *f, int64_t groups, int64_t z, int64_t y, int64_t x) {
   int64_t inputs = w->in_channels / groups, outputs = w->out_channels / groups;
-  int64_t tap = inputs * w->out_channels, row = w->x.in * w->in_channels;
-  taps down = backward_taps(&w->y, y), across = backward_taps(&w->x, x);
+  int64_t tap = inputs * w->out_channels, row = w->x.in * w->in_channels, plane = w->y.in * row;
+  taps deep = backward_taps(&w->z, z), down = backward_taps(&w->y, y), across = backward_taps(&w->x, x);
   gemm g = new_gemm(inputs, w->out_channels);
-  g.origin = (offsets){frame_offset(f, down.source, across.source), (down.first * w->x.taps + across.first) * tap,
-                       y * row + x * w->in_channels};
+  g.origin = (offsets){frame_offset(f, deep.source, down.source, across.source), ((deep.first * w->y.taps + down.first) * w->x.taps + across.first) * tap,
+                       z * plane + y * row + x * w->in_channels};
   walk_wrap(&g.batch, groups, (offsets){outputs, outputs, inputs});
 
   wrap_loop(&g, true, outputs, 1, 1);
   wrap_loop(&g, true, across.count, across.source_step * f->channels, across.step * tap);
   wrap_loop(&g, true, down.count, down.source_step * frame_row(f), down.step * w->x.taps * tap);
+  wrap_loop(&g, true, deep.count, deep.source_step * frame_plane(f), deep.step * w->y.taps * w->x.taps * tap);
 
   wrap_loop(&g, false, divide_up(w->x.in - x, w->x.step), f->channels, w->x.step * w->in_channels);
   wrap_loop(&g, false, divide_up(w->y.in - y, w->y.step), frame_row(f), w->y.step * row);
-  wrap_loop(&g, false, w->images, frame_image(f), w->y.in * row);
+  wrap_loop(&g, false, divide_up(w->z.in - z, w->z.step), frame_plane(f), w->z.step * plane);
+  wrap_loop(&g, false, w->images, frame_image(f), w->z.in * plane);
   return g;
 }
 
@@ -80,7 +84,8 @@ OUTLINE oprack_status plan_patches(oprack_call *call, const window *w, int64_t g
   enum { MAX_PHASES = 1024 };
   bool phased = d == INPUT_GRADIENT;
   frame f = phased ? frame_for_outputs(w) : frame_for_inputs(w);
-  int64_t across = min(w->x.step, w->x.in), count = phased ? across * min(w->y.step, w->y.in) : 1;
+  int64_t across = min(w->x.step, w->x.in), down = min(w->y.step, w->y.in);
+  int64_t count = phased ? across * down * min(w->z.step, w->z.in) : 1;
   if (frame_is_wasteful(&f) || count > MAX_PHASES) return OPRACK_DECLINED;
   patches_plan *plan = oprack_allocate_state(call, sizeof *plan + count * sizeof(gemm));
   if (!plan) return OPRACK_RESOURCE_EXHAUSTED;
@@ -88,7 +93,7 @@ OUTLINE oprack_status plan_patches(oprack_call *call, const window *w, int64_t g
   size_t shared_bytes = 0, worker_bytes = 0;
   for (int64_t i = 0; i < count; i++) {
     gemm *g = &plan->products[i];
-    *g = phased ? describe_phase(w, &f, groups, i / across, i % across)
+    *g = phased ? describe_phase(w, &f, groups, i / across / down, i / across % down, i % across)
                 : describe_patches(call, w, &f, groups, d == FILTER_GRADIENT);
     oprack_status status = plan_gemm(call, g, plan->b_input);
     if (status != OPRACK_OK) return status;

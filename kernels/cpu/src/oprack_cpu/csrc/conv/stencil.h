@@ -66,7 +66,7 @@ typedef struct {
   const float *in, *filter;
   float *out;
   int64_t out_at, pixels, channels, in_step, out_step;
-  tap_loop y, x;
+  tap_loop z, y, x; /* Only pooling has several planes. */
   const epilogue *epilogue;
 } stencil;
 
@@ -101,18 +101,20 @@ INLINE vec stencil_block(stencil_kind kind, const stencil *s, int64_t pixel, int
                          int lanes) {
   register_block sums;
   EACH_SUM(r, v) sums[r][v] = splat(kind == LARGEST ? -INFINITY : 0);
+  const bool pools = kind == LARGEST || kind == AVERAGE;
+  for (int64_t z = 0; z < (pools ? s->z.count : 1); z++)
   for (int64_t y = 0; y < s->y.count; y++) {
-    const float *in = s->in + pixel * s->in_step + y * s->y.in_step + channel;
-    const float *filter = kind == WEIGHTED || kind == THREE_WEIGHTS ? s->filter + y * s->y.filter_step + channel : NULL;
+    const float *in = s->in + pixel * s->in_step + z * s->z.in_step + y * s->y.in_step + channel;
+    const float *filter = !pools ? s->filter + y * s->y.filter_step + channel : NULL;
     if (kind == THREE_WEIGHTS) add_three_taps(sums, s, in, filter, rows, vectors, lanes);
     else add_taps(kind, sums, s, in, filter, rows, vectors, lanes);
   }
   vec total = splat(0);
   if (kind == AVERAGE)
-    EACH_SUM(r, v) total += sums[r][v], sums[r][v] /= (float)(s->y.count * s->x.count);
+    EACH_SUM(r, v) total += sums[r][v], sums[r][v] /= (float)(s->z.count * s->y.count * s->x.count);
   int64_t row_at[BLOCK_ROWS];
   UNROLLED(r, rows) row_at[r] = s->out_at + (pixel + r) * s->out_step;
-  finish_block(sums, rows, vectors, lanes, kind == LARGEST || kind == AVERAGE ? NULL : s->epilogue, s->out, row_at,
+  finish_block(sums, rows, vectors, lanes, pools ? NULL : s->epilogue, s->out, row_at,
                channel);
   return total - total;
 }
@@ -161,7 +163,10 @@ static inline void stencil_task(void *context, int64_t begin, int64_t end, int32
                .epilogue = has_epilogue(&plan->epilogue) ? &job->epilogue : NULL};
   for (int64_t row = begin; row < end; row++) {
     taps y = taps_inside(&w->y, backward, row % height);
-    const float *in = job->in + (row / height * in_height + y.source) * in_row;
+    int64_t plane = row / height;
+    taps z = w->z.in > 1 ? taps_inside(&w->z, false, plane % w->z.out) : (taps){.count = 1};
+    const float *in = job->in + ((plane / w->z.out * w->z.in + z.source) * in_height + y.source) * in_row;
+    s.z = (tap_loop){z.count, in_height * in_row, 0};
     s.y = (tap_loop){y.count, y.source_step * in_row, y.step * w->x.taps * channels};
     for (const stretch *part = plan->stretches; part < plan->stretches + plan->count; part++) {
       taps x = part->taps;
@@ -180,5 +185,6 @@ OUTLINE void run_stencil(oprack_call *call, void (*apply)(const stencil *), cons
   const window *w = &plan->window;
   stencil_job job = {plan, apply, in, filter, out, bind_epilogue(call, &plan->epilogue)};
   int64_t row_cost = w->x.out * max(w->out_channels, LANES) * min(w->y.taps, w->y.in) * min(w->x.taps, w->x.in) / 4;
-  oprack_parallel_for(call, w->images * (plan->backward ? w->y.in : w->y.out), grain_for(row_cost), stencil_task, &job);
+  int64_t rows = w->images * w->z.out * (plan->backward ? w->y.in : w->y.out);
+  oprack_parallel_for(call, rows, grain_for(row_cost * min(w->z.taps, w->z.in)), stencil_task, &job);
 }

@@ -1,4 +1,4 @@
-/* The geometry that convolutions and pooling share: a window that slides over images in NHWC order. */
+/* The geometry that convolutions and pooling share: a window that slides over images or volumes, channels last. */
 #pragma once
 
 #include "../common.h"
@@ -8,10 +8,15 @@ typedef struct {
   int64_t in, out, taps, step, rate, pad;
 } window_axis;
 
+/* An image is a volume of one plane. */
+#define ONE_PLANE ((window_axis){1, 1, 1, 1, 1, 0})
+
 typedef struct {
   int64_t images, in_channels, out_channels;
-  window_axis y, x;
+  window_axis z, y, x;
 } window;
+
+static inline bool is_planar(const window *w) { return w->z.in == 1 && w->z.out == 1 && w->z.taps == 1 && !w->z.pad; }
 
 typedef enum { FORWARD, INPUT_GRADIENT, FILTER_GRADIENT } direction;
 
@@ -21,14 +26,20 @@ OUTLINE bool read_window(const oprack_call *call, const oprack_tensor *in, const
   const oprack_attr *taps = oprack_find_attr(call, "window"), *steps = oprack_find_attr(call, "steps");
   const oprack_attr *rates = oprack_find_attr(call, "rates"), *pads = oprack_find_attr(call, "pads");
   bool across_channels = oprack_find_attr(call, "spatial") && !int_or_zero(call, "spatial");
-  if (across_channels || int_or_zero(call, "channels_first") || in->rank < 4 || !in->size || !out->size)
-    return false;
-  if (!taps || !steps || !rates || !pads || taps->count != 2 || !taps->ints[0] || !taps->ints[1]) return false;
-  *w = (window){axes_size(in, 0, in->rank - 3), size_from_end(in, 0), size_from_end(out, 0), {0}, {0}};
-  for (int i = 0; i < 2; i++)
-    *(i ? &w->x : &w->y) =
-        (window_axis){size_from_end(in, 2 - i), size_from_end(out, 2 - i), taps->ints[i], steps->ints[i],
-                      rates->ints[i],           pads->ints[2 * i]};
+  if (across_channels || int_or_zero(call, "channels_first") || !in->size || !out->size) return false;
+  if (!taps || !steps || !rates || !pads || taps->count < 2 || taps->count > 3 || in->rank <= taps->count) return false;
+  int count = (int)taps->count;
+  *w = (window){axes_size(in, 0, in->rank - count - 1), size_from_end(in, 0), size_from_end(out, 0), .z = ONE_PLANE};
+  window_axis *axes[] = {&w->x, &w->y, &w->z};
+  for (int i = 0; i < count; i++) {
+    if (!taps->ints[i]) return false;
+    *axes[count - 1 - i] = (window_axis){size_from_end(in, count - i),
+                                         size_from_end(out, count - i),
+                                         taps->ints[i],
+                                         steps->ints[i],
+                                         rates->ints[i],
+                                         pads->ints[2 * i]};
+  }
   return true;
 }
 
