@@ -178,7 +178,7 @@ def test_attention_moves_no_data(normal, rng, batch):
         return ops.Einsum(inputs=[weights, v], equation="bnts,bsnh->btnh")
 
     seen = fused_ops(attend, *normal(3, batch, 9, 3, 16), rng.random((batch, 1, 1, 9)) < 0.7)
-    assert seen == ["_MatMulLayer", "_Chain", "Softmax", "_MatMulLayer"]
+    assert seen == ["_Attention"]
 
 
 def mean(x, axis=-1):

@@ -60,7 +60,13 @@ def pooled(x, window=(1, 3, 3, 1)):
     return ops.MaxPool(input=x, ksize=window, strides=TWOS, padding="VALID")
 
 
+def attention(q, k, v):
+    scores = ops.BatchMatMulV2(x=q, y=ops.Transpose(x=k, perm=[0, 2, 3, 1])) / 2 - ROW
+    return ops.Softmax(logits=ops.SelectV2(condition=SQUARE > -0.5, t=scores, e=-9.0)) @ v
+
+
 EXAMPLES = {
+    "attention": (attention, *floats(3, 4, 4, 4, 4)),
     "batch_norm_as_arithmetic": (batch_norm, IMAGE),
     "bottleneck": (bottleneck, floats(2, 23, 26, 4)),
     "clamp_in_layer": (lambda x: relu(product(x)), floats(4, 4)),
@@ -80,6 +86,7 @@ EXAMPLES = {
     "stride_as_pooling": (strided, IMAGE),
     "strided_copy": (lambda x: x[:, 1::2, 1:5, :3], IMAGE),
     "sum_in_layer": (lambda x, y: ops.BiasAdd(value=product(x), bias=ROW) + y, floats(4, 4), floats(4, 4)),
+    "transposed_attention": (lambda *x: ops.Transpose(x=attention(*x), perm=[0, 2, 1, 3]), *floats(3, 4, 4, 4, 4)),
     "transposed_factors": (lambda x, y: product(flipped(x), flipped(y)), floats(4, 4), SQUARE),
     "transposed_product": (lambda x, y: ops.Transpose(x=x @ y, perm=[0, 2, 1, 3]), *floats(2, 2, 4, 4, 4)),
 }

@@ -19,11 +19,15 @@ def convolve(x: Array, w: Array, slides: Slides, groups: int) -> Array:
 def input_gradient(shape: Ints, w: Array, dy: Array, slides: Slides, groups: int) -> Array:
     if not np.isfinite(w).all():  # A kernel may pad dy with zeros, which would turn an infinite weight into NaN.
         return _convolve.input_gradient(shape, w, dy, slides, groups)
-    return np.asarray(raw_ops._ConvBackpropInput(input_sizes=shape, filter=w, out_backprop=dy, **_attrs(slides, groups)))
+    return np.asarray(
+        raw_ops._ConvBackpropInput(input_sizes=shape, filter=w, out_backprop=dy, **_attrs(slides, groups))
+    )
 
 
 def filter_gradient(x: Array, shape: Ints, dy: Array, slides: Slides, groups: int) -> Array:
-    return np.asarray(raw_ops._ConvBackpropFilter(input=x, filter_sizes=shape, out_backprop=dy, **_attrs(slides, groups)))
+    return np.asarray(
+        raw_ops._ConvBackpropFilter(input=x, filter_sizes=shape, out_backprop=dy, **_attrs(slides, groups))
+    )
 
 
 def _attrs(slides: Slides, groups: int) -> dict[str, Any]:

@@ -99,7 +99,7 @@ def filter_kernel(input: Array, out_backprop: Array, layout: Layout, output_shap
 
 
 def is_plain_in_disguise(call: Call, layout: Layout) -> bool:
-    """Say whether a call becomes a float32 one with channels last once it is widened and made plain, but is none yet."""
+    """Say whether a call becomes a float32 one with channels last once it is made plain, but is none yet."""
     dtype = call.attrs["T"]
     is_plain = dtype.size == 4 and not layout.channels_first
     return dtype not in (float64, int32) and all(layout.plain_filter) and not is_plain

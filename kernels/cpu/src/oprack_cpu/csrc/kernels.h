@@ -1,6 +1,7 @@
 /* Every kernel that uses vectors, for the instruction set TARGET, whose SIMD layer is already included. */
 #pragma once
 
+#include "attention/attention.h"
 #include "conv/bottleneck.h"
 #include "conv/convolution.h"
 #include "conv/pooling_gradients.h"

@@ -67,7 +67,11 @@ def fuse_bottleneck(node: Node, graph: Graph) -> Value | None:
     if not middle or not first or graph.uses(node.inputs[0]) > 1 or graph.uses(middle.inputs[0]) > 1:
         return None
     nodes, wide = (first, middle, node), middle.inputs[0].shape
-    if len(wide) != 4 or [each.attrs["groups"] for each in nodes] != [1, wide[3], 1] or node.inputs[0].shape[3] != wide[3]:
+    if (
+        len(wide) != 4
+        or [each.attrs["groups"] for each in nodes] != [1, wide[3], 1]
+        or node.inputs[0].shape[3] != wide[3]
+    ):
         return None
     # It pays if the wide images do not fit in the cache but the weights do, and a row fills a few tiles.
     weight_count = sum(math.prod(each.inputs[1].shape) for each in nodes)

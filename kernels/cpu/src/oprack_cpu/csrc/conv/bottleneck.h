@@ -34,7 +34,7 @@ static inline window read_layer(const oprack_call *call, int layer, epilogue_pla
   return (window){oprack_input(call, 0)->shape[0],
                   filter->shape[2],
                   filter->shape[3],
- ONE_PLANE,
+                  ONE_PLANE,
                   {a[0], a[1], a[2], a[3], a[4], a[5]},
                   {a[6], a[7], a[8], a[9], a[10], a[11]}};
 }
@@ -46,7 +46,7 @@ static inline oprack_status plan_layer(oprack_call *call, int layer, frame *f, g
   if (frame_is_wasteful(f) || !input_floats(call, 1 + 3 * layer)) return OPRACK_DECLINED;
   *g = describe_patches(call, &w, f, 1, false);
   /* The number of threads can decide whether layers are fused, so their sums must be in the same order either way. */
-  if (suits_winograd(&w) || suits_few_outputs(&w) || count_splits(g) > 1) return OPRACK_DECLINED;
+  if (suits_winograd(&w, true) || suits_few_outputs(&w) || count_splits(g) > 1) return OPRACK_DECLINED;
   g->epilogue = e, g->grouped = false;
   oprack_status status = plan_gemm(call, g, 1 + 3 * layer);
   g->fetches_ahead = false;

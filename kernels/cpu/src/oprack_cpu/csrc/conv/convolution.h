@@ -26,7 +26,7 @@ INLINE oprack_status prepare_convolution(oprack_call *call, direction d) {
   int64_t groups = max(1, int_or_zero(call, "groups"));
   if (!is_planar(&w)) return plan_patches(call, &w, groups, d);
   if (groups > 1 && groups == w.in_channels) return prepare_depthwise(call, d);
-  if (groups == 1 && suits_winograd(&w))
+  if (groups == 1 && suits_winograd(&w, d != FILTER_GRADIENT && input_floats(call, 1)))
     return d == FILTER_GRADIENT ? plan_winograd_filter(call, &w) : plan_winograd(call, &w, d == INPUT_GRADIENT);
   if (groups == 1 && d == INPUT_GRADIENT && suits_spreading(&w)) return plan_spreading(call, &w);
   if (groups == 1 && d == FORWARD && suits_few_outputs(&w)) return plan_few_outputs(call, &w);

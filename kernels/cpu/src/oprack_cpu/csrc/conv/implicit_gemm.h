@@ -40,7 +40,8 @@ OUTLINE gemm describe_phase(const window *w, const frame *f, int64_t groups, int
   int64_t tap = inputs * w->out_channels, row = w->x.in * w->in_channels, plane = w->y.in * row;
   taps deep = backward_taps(&w->z, z), down = backward_taps(&w->y, y), across = backward_taps(&w->x, x);
   gemm g = new_gemm(inputs, w->out_channels);
-  g.origin = (offsets){frame_offset(f, deep.source, down.source, across.source), ((deep.first * w->y.taps + down.first) * w->x.taps + across.first) * tap,
+  g.origin = (offsets){frame_offset(f, deep.source, down.source, across.source),
+                       ((deep.first * w->y.taps + down.first) * w->x.taps + across.first) * tap,
                        z * plane + y * row + x * w->in_channels};
   walk_wrap(&g.batch, groups, (offsets){outputs, outputs, inputs});
 

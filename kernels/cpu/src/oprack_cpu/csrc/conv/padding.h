@@ -44,7 +44,9 @@ static inline int64_t frame_offset(const frame *f, int64_t z, int64_t y, int64_t
   return (f->z.before + z) * frame_plane(f) + (f->y.before + y) * frame_row(f) + (f->x.before + x) * f->channels;
 }
 
-static inline bool frame_is_empty(const frame *f) { return f->z.total == f->z.size && f->y.total == f->y.size && f->x.total == f->x.size; }
+static inline bool frame_is_empty(const frame *f) {
+  return f->z.total == f->z.size && f->y.total == f->y.size && f->x.total == f->x.size;
+}
 
 /* Huge rates or pads can ask for a frame that dwarfs the images. */
 static inline bool frame_is_wasteful(const frame *f) {

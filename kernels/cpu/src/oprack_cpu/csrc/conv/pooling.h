@@ -30,9 +30,9 @@ static inline void average_stencil(const stencil *s) {
       const float *in = s->in + pixel * s->in_step + c;
       wide sum = widen(splat(0));
       for (int64_t z = 0; z < s->z.count; z++, in += s->z.in_step)
-      for (int64_t y = 0; y < s->y.count; y++)
-        for (int64_t x = 0; x < s->x.count; x++)
-          sum = wide_add(sum, widen(load_part(in + y * s->y.in_step + x * s->x.in_step, lanes)));
+        for (int64_t y = 0; y < s->y.count; y++)
+          for (int64_t x = 0; x < s->x.count; x++)
+            sum = wide_add(sum, widen(load_part(in + y * s->y.in_step + x * s->x.in_step, lanes)));
       store_part(s->out + s->out_at + pixel * s->out_step + c, narrow((wide){sum.low / count, sum.high / count}),
                  lanes);
     });

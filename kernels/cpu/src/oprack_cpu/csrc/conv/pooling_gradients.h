@@ -20,9 +20,9 @@ typedef struct {
   int64_t first, planes, rows, columns, plane_step, row_step, column_step;
 } patch;
 
-#define EACH_PIXEL(at, p)                                                                                  \
-  for (int64_t plane_ = 0; plane_ < (p).planes; plane_++)                                                  \
-    for (int64_t row_ = 0; row_ < (p).rows; row_++)                                                        \
+#define EACH_PIXEL(at, p)                                                                                      \
+  for (int64_t plane_ = 0; plane_ < (p).planes; plane_++)                                                      \
+    for (int64_t row_ = 0; row_ < (p).rows; row_++)                                                            \
       for (int64_t at = (p).first + plane_ * (p).plane_step + row_ * (p).row_step, left_ = (p).columns; left_; \
            left_--, at += (p).column_step)
 
@@ -77,7 +77,8 @@ INLINE void visit_windows(window_action action, const pool_gradient_job *job, in
   const stencil_plan *plan = job->plan;
   const window *w = &plan->window;
   const int64_t pixel = w->in_channels, row = w->x.in * pixel, plane = w->y.in * row, size = w->z.in * plane;
-  const int64_t start = image * size + channel, rows = w->z.out * w->y.out, origin = job->counts_images ? 0 : image * size;
+  const int64_t start = image * size + channel, rows = w->z.out * w->y.out,
+                origin = job->counts_images ? 0 : image * size;
   int64_t pooled = image * rows * w->x.out * pixel + channel, cleared = action <= GIVE_TO_LARGEST ? 0 : size;
   for (int64_t r = 0; r < rows; r++) {
     taps deep = taps_inside(&w->z, false, r / w->y.out), down = taps_inside(&w->y, false, r % w->y.out);
@@ -99,15 +100,15 @@ INLINE void visit_windows(window_action action, const pool_gradient_job *job, in
   }
 }
 
-#define WINDOW_TASK(name, action)                                                                          \
-  static inline void name(void *context, int64_t begin, int64_t end, int32_t worker) {                     \
-    (void)worker;                                                                                          \
-    const pool_gradient_job job = *(const pool_gradient_job *)context;                                     \
-    int64_t channels = job.plan->window.in_channels, blocks = divide_up(channels, job.channel_block);      \
-    for (int64_t task = begin; task < end; task++) {                                                       \
-      int64_t channel = task % blocks * job.channel_block;                                                 \
-      visit_windows(action, &job, task / blocks, channel, min(job.channel_block, channels - channel));     \
-    }                                                                                                      \
+#define WINDOW_TASK(name, action)                                                                      \
+  static inline void name(void *context, int64_t begin, int64_t end, int32_t worker) {                 \
+    (void)worker;                                                                                      \
+    const pool_gradient_job job = *(const pool_gradient_job *)context;                                 \
+    int64_t channels = job.plan->window.in_channels, blocks = divide_up(channels, job.channel_block);  \
+    for (int64_t task = begin; task < end; task++) {                                                   \
+      int64_t channel = task % blocks * job.channel_block;                                             \
+      visit_windows(action, &job, task / blocks, channel, min(job.channel_block, channels - channel)); \
+    }                                                                                                  \
   }
 WINDOW_TASK(spread_evenly_task, SPREAD_EVENLY)
 WINDOW_TASK(give_to_largest_task, GIVE_TO_LARGEST)

@@ -103,19 +103,18 @@ INLINE vec stencil_block(stencil_kind kind, const stencil *s, int64_t pixel, int
   EACH_SUM(r, v) sums[r][v] = splat(kind == LARGEST ? -INFINITY : 0);
   const bool pools = kind == LARGEST || kind == AVERAGE;
   for (int64_t z = 0; z < (pools ? s->z.count : 1); z++)
-  for (int64_t y = 0; y < s->y.count; y++) {
-    const float *in = s->in + pixel * s->in_step + z * s->z.in_step + y * s->y.in_step + channel;
-    const float *filter = !pools ? s->filter + y * s->y.filter_step + channel : NULL;
-    if (kind == THREE_WEIGHTS) add_three_taps(sums, s, in, filter, rows, vectors, lanes);
-    else add_taps(kind, sums, s, in, filter, rows, vectors, lanes);
-  }
+    for (int64_t y = 0; y < s->y.count; y++) {
+      const float *in = s->in + pixel * s->in_step + z * s->z.in_step + y * s->y.in_step + channel;
+      const float *filter = !pools ? s->filter + y * s->y.filter_step + channel : NULL;
+      if (kind == THREE_WEIGHTS) add_three_taps(sums, s, in, filter, rows, vectors, lanes);
+      else add_taps(kind, sums, s, in, filter, rows, vectors, lanes);
+    }
   vec total = splat(0);
   if (kind == AVERAGE)
     EACH_SUM(r, v) total += sums[r][v], sums[r][v] /= (float)(s->z.count * s->y.count * s->x.count);
   int64_t row_at[BLOCK_ROWS];
   UNROLLED(r, rows) row_at[r] = s->out_at + (pixel + r) * s->out_step;
-  finish_block(sums, rows, vectors, lanes, pools ? NULL : s->epilogue, s->out, row_at,
-               channel);
+  finish_block(sums, rows, vectors, lanes, pools ? NULL : s->epilogue, s->out, row_at, channel);
   return total - total;
 }
 

@@ -184,7 +184,8 @@ OUTLINE oprack_status plan_winograd(oprack_call *call, const window *w, bool bac
   winograd_plan plan = {run_winograd, *w, .source = 0, .first_tap = 0, .tap_step = tap};
   plan.frame = backward ? frame_for_outputs(w) : frame_for_inputs(w);
   if (frame_is_wasteful(&plan.frame)) return OPRACK_DECLINED;
-  plan.direct = backward ? describe_phase(w, &plan.frame, 1, 0, 0, 0) : describe_patches(call, w, &plan.frame, 1, false);
+  plan.direct =
+      backward ? describe_phase(w, &plan.frame, 1, 0, 0, 0) : describe_patches(call, w, &plan.frame, 1, false);
   plan_gemm(call, &plan.direct, NO_CONSTANT);
   if (backward) {
     plan.window = (window){w->images, w->out_channels, w->in_channels, w->z, reversed(w->y), reversed(w->x)};

@@ -1,6 +1,9 @@
 /* The squares of 2 by 2 outputs that Winograd's method works on, and the transform of their 4 by 4 inputs. */
 #pragma once
 
+#include <stdatomic.h>
+#include <stdlib.h>
+
 #include "../simd/arrays.h"
 #include "window.h"
 
@@ -25,12 +28,25 @@ static inline void next_square(const window *w, square *s) {
   if ((s->y += 2) >= w->y.out) s->y = 0, s->image++;
 }
 
-/* In rows of a product: the transforms add about a sixth, and the filter's costs as much as 20 squares. */
-static inline bool suits_winograd(const window *w) {
-  int64_t squares = count_squares(w);
+/* The setting is read once, so that all plans agree. */
+static inline bool allows_fast_algorithms(void) {
+  static atomic_int allows = -1;
+  if (allows < 0) {
+    const char *value = getenv("OPRACK_NO_FAST_ALGORITHMS");
+    allows = !value || !*value || !strcmp(value, "0");
+  }
+  return allows;
+}
+
+/* In rows of a product: the transforms add about a sixth, and the filter's costs as much as 20 squares. A constant
+ * filter is transformed only once, but its points take as long to come from memory as LANES squares take to multiply.
+ */
+static inline bool suits_winograd(const window *w, bool has_constant_filter) {
+  int64_t squares = count_squares(w), rows = squares + squares / 6;
+  rows = has_constant_filter ? max(rows, rows / 2 + LANES + 4) : rows + 20;
   return w->y.taps == 3 && w->x.taps == 3 && w->y.step == 1 && w->x.step == 1 && w->y.rate == 1 && w->x.rate == 1 &&
          min(w->in_channels, w->out_channels) >= 2 * LANES && max(w->in_channels, w->out_channels) <= 2048 &&
-         POINTS * (squares + squares / 6 + 20) < 9 * w->images * w->y.out * w->x.out;
+         POINTS * rows < 9 * w->images * w->y.out * w->x.out && allows_fast_algorithms();
 }
 
 /* Each transform is one of these along the columns, and again along the rows. */

@@ -49,6 +49,35 @@ INLINE float row_rest(const float *x, int64_t count, float top, float *powers) {
   return (float)(rest + ties);
 }
 
+/* The plain softmax of some rows that are `pitch` apart. It needs no `rest`, so its loops are shorter. */
+OUTLINE void softmax_rows(float *out, const float *logits, int64_t pitch, int64_t rows, int64_t classes) {
+  enum { BLOCK = 32 * LANES }; /* Summed in float32. */
+  const int64_t size = min(LANES, divide_up(2048, classes));
+  for (int64_t count; (count = min(size, rows)); rows -= count, out += count * pitch, logits += count * pitch) {
+    float tops[LANES], factors[LANES];
+    for (int64_t r = 0; r < count; r++) tops[r] = row_top(logits + r * pitch, classes);
+    for (int64_t r = 0; r < count; r++) {
+      const vec top = splat(tops[r]);
+      double total = 0;
+      for (int64_t start = 0; start < classes; start += BLOCK) {
+        const int64_t at = r * pitch + start;
+        vec sum = splat(0);
+        EACH_VECTOR(i, lanes, min(BLOCK, classes - start), {
+          vec power = bounded_exp(filled(load_part(logits + at + i, lanes) - top, lanes, -INFINITY));
+          store_part(out + at + i, power, lanes), sum += power;
+        });
+        total += fold_lanes(sum, add);
+      }
+      factors[r] = 1 / (float)total;
+    }
+    for (int64_t r = 0; r < count; r++) {
+      const vec factor = splat(factors[r]);
+      float *row = out + r * pitch;
+      EACH_VECTOR(i, lanes, classes, store_part(row + i, load_part(row + i, lanes) * factor, lanes));
+    }
+  }
+}
+
 static inline void softmax_task(void *context, int64_t begin, int64_t end, int32_t worker) {
   (void)worker;
   const softmax_job *job = context;
