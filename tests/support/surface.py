@@ -255,7 +255,7 @@ def _command_lines() -> Iterator[str]:
 
 
 def _variable_lines() -> Iterator[str]:
-    for pattern in ("core/src/**/*.py", "[okp]*/*/src/**/*.py"):
+    for pattern in ("core/src/**/*.py", "[okp]*/*/src/**/*.py", "core/host/*.c", "kernels/*/src/**/*.[ch]"):
         for path in ROOT.glob(pattern):
             yield from (f"${name}" for name in re.findall(r'"((?:OPRACK|GCS)_[A-Z_]+)"', path.read_text("utf-8")))
 
