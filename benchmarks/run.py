@@ -54,6 +54,7 @@ SUITES = {
     "training": [ONE, ALL],
     "keras_models": [ONE, ALL],
     "pipelines": [ALL],
+    "text_pipeline": [ONE],
     "tokenizers": [ONE],
     "other_types": [ONE],
     "scaling": [ONE],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from oprack import _upcalls, errors
@@ -37,6 +38,16 @@ def select_kernel(plan: Plan, passed_over: dict[Kernel, str] | None = None) -> t
     lines = [f"\n  {kernel}: {reason}" for kernel, reason in reasons.items()]
     lines += [f"\n  {'; '.join(source.failure or ())}" for source in registry.failures("kernel", plan.op.name)]
     raise errors.NotFoundError(f"no kernel takes the inputs {list(plan.input_specs)}" + "".join(lines))
+
+
+def kernel_after(kernel: Kernel, plan: Plan) -> Callable[..., Any]:
+    """Return the prepared function of the next kernel that takes a plan, for data that this one declines."""
+    kernels = candidates(plan.op.name, plan.placement)
+    for other in kernels[kernels.index(kernel) + 1 :] if kernel in kernels else kernels:
+        if objection(other, plan.attrs, plan.placement) is None:
+            with suppress(DeclinedError):
+                return other.prepare(plan)
+    raise errors.UnimplementedError(f"{kernel} declined these values, and no other kernel takes them")
 
 
 def candidates(op: str, placement: Placement) -> list[Kernel]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from oprack._native.audit import Audit, Auditor
 
 _DECLINED = -1
-_MAY_ALIAS, _DEFINITION = 1, 4
+_MAY_ALIAS, _DEFINITION, _MAY_DECLINE = 1, 4, 64
 
 _site_numbers: dict[Hashable, int] = {}  # Not addresses, which a later graph could get again.
 _serials = count(1)
@@ -32,6 +32,7 @@ class NativeKernel(Kernel):
         self._row = row
         self._abi_version = abi_version
         self.may_alias = bool(row.flags & _MAY_ALIAS)
+        self._may_decline = bool(row.flags & _MAY_DECLINE)
         self._is_definition = bool(row.flags & _DEFINITION)
 
     @property
@@ -84,7 +85,7 @@ class NativePlan:
         self, kernel: NativeKernel, plan: Plan, output_shapes: list[Any], input_shapes: Any = None, audit: Any = None
     ) -> None:
         self.kernel = kernel
-        self.takes_addresses = takes_addresses(plan)
+        self.takes_addresses = takes_addresses(plan) and not kernel._may_decline
         structs = Structs()
         input_shapes = input_shapes or [spec.shape for spec in plan.input_specs]
         tensors = list(map(structs.tensor, plan.input_dtypes, input_shapes, plan.values))

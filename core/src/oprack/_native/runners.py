@@ -11,6 +11,7 @@ import numpy as np
 
 from oprack import errors
 from oprack._dispatch.failures import reraise
+from oprack._dispatch.selection import kernel_after
 from oprack._native import buffers
 from oprack._native.host import failure, ffi, lib
 from oprack._native.marshal import take_shape
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from oprack._native.kernel import NativePlan
 
 _MAX_GENERATED_INPUTS = 8
+_DECLINED = -1
 _NOT_NUMBERS = frozenset([string, resource])
 
 # How an output is allocated, by its greatest size. `room` is a C array type, or the capacity of a pooled block.
@@ -36,7 +38,7 @@ _LARGE = math.inf, "array, pointer = lease(shape, storage, room)"
 def make_runner(plan: Plan, native: NativePlan) -> Callable[..., Any]:
     varying = tuple([value is None for value in plan.values])
     spec = plan.output_specs[0] if plan.op.signature.has_one_output else None
-    if spec is None or len(varying) > _MAX_GENERATED_INPUTS or not takes_addresses(plan):
+    if spec is None or len(varying) > _MAX_GENERATED_INPUTS or not native.takes_addresses:
         return _general_runner(plan, native, varying)
     nbytes = spec.size * spec.dtype.size
     allocation = next(way for way in (_TINY, _SMALL, _LARGE) if nbytes <= way[0])
@@ -101,13 +103,16 @@ def _general_runner(plan: Plan, native: NativePlan, varying: tuple[bool, ...]) -
     varying = tuple([varies and dtype is not resource for varies, dtype in zip(varying, plan.input_dtypes)])
     results_type, no_results = ffi.typeof(f"oprack_tensor[{len(specs)}]"), [{"rank": -1}] * len(specs)
     null, run_allocating = ffi.NULL, lib.host_run_allocating
+    successor: list[Callable[..., Any]] = []  # Prepared when the kernel first declines some data.
 
-    def call(data: list[Any], resources: dict[Any, NativeResource]) -> list[Any]:
+    def call(data: list[Any], resources: dict[Any, NativeResource]) -> Any:
         outputs = list(map(_allocate, specs))
         results = ffi.new(results_type, no_results)
         status = run_allocating(native._pointer, data + [pointer for _, pointer in outputs], results)
         error = failure(status) if status else None
         tensors = [_collect(*output, resources) for output in zip(dtypes, specs, outputs, results)]
+        if status == _DECLINED and native.kernel._may_decline:
+            return None
         if error:
             raise error
         for index, tensor in enumerate(tensors):
@@ -122,8 +127,12 @@ def _general_runner(plan: Plan, native: NativePlan, varying: tuple[bool, ...]) -
                 tensors = lend({index: inputs[index]._array.ravel().tolist() for index in handles}, data, call)
             else:
                 tensors = call(data, {})
+            if tensors is None and not successor:
+                successor.append(kernel_after(native.kernel, plan))
         except Exception as error:
             reraise(op, error)
+        if tensors is None:
+            return successor[0](*inputs)
         return tensors[0] if has_one_output else tensors
 
     return run

@@ -66,6 +66,7 @@ __all__ = [
     "innermost_interceptor",
     "interceptors",
     "invoke",
+    "is_packed",
     "kernels_of",
     "make_call",
     "map_leaves",
@@ -90,6 +91,11 @@ _Rule = TypeVar("_Rule", bound=Callable[..., Any])
 
 array_of: Callable[[Tensor], Array] = attrgetter("_array")  # The tensor's own array, which nothing may write to.
 innermost_interceptor = _innermost.get  # The first of `interceptors()`, or None, fast enough to ask at each call.
+
+
+def is_packed(tensor: Tensor) -> bool:
+    """Say whether a string tensor is in C's form alone, so that `array_of` would have to make its `bytes`."""
+    return tensor._data is None
 
 
 def on_registration(listener: Callable[[str, str], None]) -> None:

@@ -64,6 +64,9 @@ class DenseTable(Table):
         while wanted > self._num_buckets * self._max_load_factor:
             self._num_buckets *= 2
 
+    def indexed(self, build: object, count: int) -> None:
+        """It has no index, since each lookup must refuse the reserved keys."""
+
     def export(self) -> tuple[Array, Array]:
         """Return every bucket. TensorFlow imports them as they lie, so each key is where its probing looks."""
         entries = self._snapshot()

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import repeat
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from oprack import DType, Tensor, errors, raw_ops
+from oprack import DType, Tensor, errors, raw_ops, variant
 from oprack.pack import Array
 from oprack.pack.process import fork_safe_lock
 from oprack.pack.runtime import adopt
 from oprack.pack.tracking import Resource
+
+Index = TypeVar("Index")
 
 # A named table outlives its handles, as in TensorFlow: one function fills it, and another finds it by name.
 _named: dict[tuple[str, str], Table] = {}
@@ -39,6 +41,8 @@ class Table(Resource):
         self._name = ("", "")
         self._entries: dict[Any, Any] | None = {} if mutable else None
         self._lock = fork_safe_lock()
+        self._indexes: dict[Callable[..., Any], Any] = {}  # Replaced at each change, and never emptied.
+        self._asked = 0  # The keys that were looked up since the last change.
 
     @staticmethod
     def of(handle: Array, key_dtype: DType | None = None, value_dtype: DType | None = None) -> Table:
@@ -64,7 +68,9 @@ class Table(Resource):
         """Free the entries and the name. `DestroyResourceOp` calls this."""
         if _named.get(self._name) is self:
             _named.pop(self._name, None)
-        self._entries = None
+        with self._lock:
+            self._changed()
+            self._entries = None
 
     def save(self, handle: Tensor) -> dict[str, Tensor]:
         entries = raw_ops.LookupTableExportV2(table_handle=handle, Tkeys=self.key_dtype, Tvalues=self.value_dtype)
@@ -105,6 +111,24 @@ class Table(Resource):
             )
         return self._array(map(self._opened().get, self._keys(keys), defaults), math.prod(batch)).reshape(shape)
 
+    def indexed(self, build: Callable[[Tensor, Tensor], Index], count: int) -> Index | None:
+        """Return `build(keys, values)` to a kernel that would look up `count` keys, or None if it should call `find`.
+
+        The result is kept until the table changes. A mutable table has it built only once its lookups have cost more.
+        """
+        indexes = self._indexes
+        if build not in indexes:
+            self._asked += count
+            if not self.is_initialized or self.value_dtype is variant or (self.mutable and self._asked < 4 * self.size):
+                return None
+            indexes[build] = build(*map(adopt, self.export(), (self.key_dtype, self.value_dtype)))
+        index: Index = indexes[build]
+        return index
+
+    def _changed(self) -> None:
+        """Call it with the lock, before a change. A thread that then builds an index waits for the new entries."""
+        self._indexes, self._asked = {}, 0
+
     def export(self) -> tuple[Array, Array]:
         entries = self._snapshot()
         return np.fromiter(entries, self.key_dtype.numpy, len(entries)), self._array(entries.values(), len(entries))
@@ -134,6 +158,7 @@ class Table(Resource):
         self._require_mutable()
         entries = dict(zip(self._keys(keys), self._rows(values)))
         with self._lock:
+            self._changed()
             if clear:
                 self._entries = entries
             else:
@@ -143,8 +168,9 @@ class Table(Resource):
         self._require_mutable()
         with self._lock:
             entries = self._opened()
-            for key in self._keys(keys):
-                entries.pop(key, None)
+            self._changed()
+            for key in entries.keys() & self._keys(keys):
+                del entries[key]
 
     def _snapshot(self) -> dict[Any, Any]:
         if not self.is_initialized:

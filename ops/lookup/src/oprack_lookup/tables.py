@@ -1,12 +1,25 @@
 """Ops that make, read and change lookup tables."""
 
+from collections.abc import Callable
 from typing import Any
 
-from oprack import DType, float32, float64, string, variant
+from oprack import DType, Tensor, float32, float64, string, variant
 from oprack import bool as bool_
-from oprack.pack import INDICES, Array, Checked, Op, Spec, box, define, require, require_rank, require_same_shape
+from oprack.pack import (
+    INDICES,
+    Array,
+    Checked,
+    Op,
+    Spec,
+    box,
+    define,
+    provide,
+    require,
+    require_rank,
+    require_same_shape,
+)
 from oprack_lookup._dense import DenseTable
-from oprack_lookup._table import Table
+from oprack_lookup._table import Index, Table
 
 _TYPES = "key_dtype: type, value_dtype: type"
 _NAMES = "container: string = '', shared_name: string = '', use_node_name_sharing: bool = False"
@@ -116,6 +129,14 @@ find = table_op(
 find.kernel(
     lambda table_handle, keys, default_value, Tin, Tout: Table.of(table_handle, Tin, Tout).find(keys, default_value)
 )
+
+
+@provide("table", "indexed")
+def indexed(handle: Array, build: Callable[[Tensor, Tensor], Index], count: int) -> Index | None:
+    """Lets another pack's kernel keep its own index of a table. See `Table.indexed`."""
+    table = handle.item()
+    return table.indexed(build, count) if isinstance(table, Table) else None
+
 
 size = table_op("LookupTableSizeV2(table_handle: resource) -> size: int64", "Counts a table's entries.", ())
 size.kernel(lambda table_handle: Table.of(table_handle).size)

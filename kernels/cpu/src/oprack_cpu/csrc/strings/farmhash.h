@@ -1,4 +1,4 @@
-/* FarmHash's Fingerprint64, and the op that makes buckets of it. Trained models depend on every bit. */
+/* FarmHash's Fingerprint64. Trained models depend on every bit. */
 #pragma once
 #include "../common.h"
 
@@ -69,18 +69,4 @@ static inline uint64_t farm_fingerprint(const unsigned char *text, uint64_t leng
   if (!length) return FARM_K2;
   uint64_t y = text[0] + ((uint64_t)text[length / 2] << 8), z = length + ((uint64_t)end[-1] << 2);
   return farm_mix(y * FARM_K2 ^ z * FARM_K0) * FARM_K2;
-}
-
-static inline oprack_status hash_buckets_prepare(oprack_call *call) {
-  (void)call;
-  return OPRACK_OK;
-}
-
-static inline oprack_status hash_buckets_run(oprack_call *call) {
-  const oprack_tensor *input = oprack_input(call, 0);
-  const oprack_string *texts = input->data;
-  uint64_t *buckets = oprack_output(call, 0)->data, count = (uint64_t)oprack_attr_int(call, "num_buckets");
-  for (int64_t i = 0; i < input->size; i++)
-    buckets[i] = farm_fingerprint((const unsigned char *)texts[i].data, (uint64_t)texts[i].size) % count;
-  return OPRACK_OK;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model.h"
+#include "packed.h"
 
 enum { CHARACTER_IN_WORD, CHARACTER_SPACE, CHARACTER_ALONE };
 
@@ -15,11 +16,6 @@ typedef struct {
   int32_t suffix_root, max_bytes, unknown_id;
 } vocabulary;
 
-static inline oprack_status text_prepare(oprack_call *call) {
-  (void)call;
-  return OPRACK_OK;
-}
-
 static inline int64_t *allocate_int64s(oprack_call *call, int32_t output, int64_t count) {
   const oprack_tensor *tensor = oprack_allocate_output(call, output, 1, &count);
   static int64_t none;
@@ -27,12 +23,14 @@ static inline int64_t *allocate_int64s(oprack_call *call, int32_t output, int64_
 }
 
 /* Appends the pieces of one word, and returns their end. */
-OUTLINE word_piece *cut_word(const vocabulary *words, const uint8_t *text, int64_t start, int64_t end, word_piece *first) {
+OUTLINE word_piece *cut_word(const vocabulary *words, const uint8_t *text, int64_t start, int64_t end,
+                             word_piece *first) {
   word_piece *next = first;
   bool is_bare = words->bare_suffix.count == 1 && end - start == words->suffix.count &&
                  !memcmp(text + start, words->suffix.data, (size_t)(end - start));
   for (int64_t at = start, size; at < end; at += size) {
-    uint32_t value = is_bare ? flat_unit(words->bare_suffix, 0) : 0, node = at > start ? (uint32_t)words->suffix_root : 0;
+    uint32_t value = is_bare ? flat_unit(words->bare_suffix, 0) : 0,
+             node = at > start ? (uint32_t)words->suffix_root : 0;
     size = is_bare ? end - at : trie_longest(words->trie, node, text + at, end - at, &value);
     if (!size || end - start > words->max_bytes) {
       *first = (word_piece){start, end, words->unknown_id, false};
@@ -43,7 +41,8 @@ OUTLINE word_piece *cut_word(const vocabulary *words, const uint8_t *text, int64
   return next;
 }
 
-static inline word_piece *cut_text(const vocabulary *words, oprack_string classes, oprack_string text, word_piece *next) {
+static inline word_piece *cut_text(const vocabulary *words, oprack_string classes, oprack_string text,
+                                   word_piece *next) {
   const uint8_t *bytes = (const uint8_t *)text.data;
   int64_t start = 0;
   for (int64_t at = 0, width; at < text.size; at += width) {
@@ -141,6 +140,7 @@ static inline oprack_status bert_normalize_run(oprack_call *call) {
   }
   int64_t *offsets = allocate_int64s(call, 1, has_offsets ? splits[rows] : 0);
   if (!offsets) return OPRACK_RESOURCE_EXHAUSTED;
-  for (int64_t row = 0; has_offsets && row < rows; row++) normalize_text(&rules, texts[row], NULL, offsets + splits[row]);
+  for (int64_t row = 0; has_offsets && row < rows; row++)
+    normalize_text(&rules, texts[row], NULL, offsets + splits[row]);
   return OPRACK_OK;
 }

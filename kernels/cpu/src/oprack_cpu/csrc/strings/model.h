@@ -2,7 +2,7 @@
  * checked. oprack_text/_flatbuffer.py is the same in Python. */
 #pragma once
 
-#include "../common.h"
+#include "utf8.h"
 
 typedef struct {
   const uint8_t *data;
@@ -17,10 +17,8 @@ typedef struct {
 
 static inline uint32_t flat_read(flat_table *model, int64_t at, int bytes) {
   uint32_t value = 0;
-  if (at < 0 || at > model->size - bytes)
-    model->is_damaged = true;
-  else
-    memcpy(&value, model->data + at, (size_t)bytes);
+  if (at < 0 || at > model->size - bytes) model->is_damaged = true;
+  else memcpy(&value, model->data + at, (size_t)bytes);
   return value;
 }
 
@@ -62,7 +60,8 @@ INLINE uint32_t flat_unit(flat_vector units, uint32_t index) {
 }
 
 /* The size of the longest key below `node` with which `text` begins, or 0. The layout is that of darts-clone. */
-static inline int64_t trie_longest(flat_vector trie, uint32_t node, const uint8_t *text, int64_t size, uint32_t *value) {
+static inline int64_t trie_longest(flat_vector trie, uint32_t node, const uint8_t *text, int64_t size,
+                                   uint32_t *value) {
   if (node >= trie.count) return 0;
   uint32_t unit = flat_unit(trie, node);
   int64_t found = 0;
@@ -78,17 +77,8 @@ static inline int64_t trie_longest(flat_vector trie, uint32_t node, const uint8_
 
 /* The width of the character at `text`, which a zero ends. A byte that starts none counts as one U+FFFD. */
 static inline int next_character(const uint8_t *text, uint32_t *point) {
-  static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-  if ((*point = text[0]) < 0x80) return 1;
-  int width = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-  uint32_t value = text[0] & (0x7fu >> width);
-  *point = 0xfffd;
-  if (text[0] < 0xc2 || text[0] > 0xf4) return 1;
-  for (int i = 1; i < width; i++) {
-    if ((text[i] & 0xc0) != 0x80) return 1;
-    value = value << 6 | (text[i] & 0x3f);
-  }
-  if (value < least[width] || value > 0x10ffff || value >> 11 == 0x1b) return 1;
-  *point = value;
-  return width;
+  int32_t value;
+  int width = read_character((const char *)text, &value);
+  *point = value == MALFORMED ? REPLACEMENT_CHARACTER : (uint32_t)value;
+  return value == MALFORMED ? 1 : width;
 }
