@@ -53,6 +53,57 @@ def test_a_scatter_may_be_written_over_either_input(scalar, whole):
         np.testing.assert_array_equal(arrays[reused], x + updates[::-1])
 
 
+@pytest.mark.parametrize("how", ["Update", "Add", "Sub", "Mul", "Div", "Min", "Max"])
+def test_the_scatters_of_variables(scalar, values, pick, rng, how):
+    for shape in [(5,), (5, 3), (300, 2, 20)]:
+        variable, rows = values(*shape), rng.integers(0, shape[0], pick((), (9,), (2, 3)))
+        if how == "Div" and variable.dtype.kind == "i":
+            variable = variable.astype("f")
+        updates = np.asarray(2 ** rng.integers(0, 3, pick((), rows.shape + shape[1:])), variable.dtype)
+        scalar.check("_Scatter", variable=variable, indices=rows, updates=updates, how=how)
+        points = rng.integers(-1, shape, (9, len(shape)))
+        updates = np.asarray(2 ** rng.integers(0, 3, 9), variable.dtype)
+        scalar.check(
+            "_Scatter", variable=variable, indices=points, updates=updates, how=how, by_rows=False, skips_bad=True
+        )
+
+
+@pytest.mark.parametrize("item", [(), (0,), (3,), (2, 19), (530,)])
+def test_segment_reductions(scalar, values, pick, rng, item):
+    count, limit = pick(0, 7, 90, 90), pick(1, 12, 3000 if len(item) == 0 else 40)
+    data, ids, indices = (
+        values(count, *item),
+        rng.integers(0, limit, count, pick(np.int32, np.int64)),
+        rng.permutation(count),
+    )
+    is_float = data.dtype.kind == "f"
+    if is_float:
+        data.ravel()[:3] = [np.nan, np.inf, -np.inf][: data.size]
+    for name in ["Sum", "Min", "Max", "Prod"]:
+        scalar.check(f"Segment{name}", tolerance=1e-6 * (name == "Prod"), data=data, segment_ids=np.sort(ids))
+        scalar.check(
+            f"UnsortedSegment{name}",
+            tolerance=1e-6 * (name == "Prod"),
+            data=data,
+            segment_ids=ids - 1,
+            num_segments=limit,
+        )
+    picks = {"indices": indices // 2, "segment_ids": np.sort(ids), "tolerance": 1e-6}
+    for name in ["Sum", "Mean", "SqrtN"] if is_float else ["Sum"]:
+        scalar.check(f"SparseSegment{name}", data=data, **picks)
+        scalar.check(f"SparseSegment{name}WithNumSegments", data=data, num_segments=limit + 1, **picks)
+        if is_float:
+            scalar.check(f"SparseSegment{name}Grad", grad=values(limit, *item), output_dim0=count, **picks)
+            scalar.check(f"SparseSegment{name}GradV2", grad=values(limit, *item), dense_output_dim0=count, **picks)
+
+
+def test_threads_share_no_segment(scalar, whole, rng, set_threads):
+    set_threads(3)
+    ids = np.minimum(rng.integers(0, 6000, 20_000), 3000)
+    scalar.check("UnsortedSegmentSum", data=whole(20_000, 16), segment_ids=ids, num_segments=3001)
+    scalar.check("SegmentMean", tolerance=1e-7, data=whole(20_000), segment_ids=np.sort(ids))
+
+
 def test_where_and_sparse_to_dense(scalar, values, pick, rng):
     for _ in range(8):
         mask = rng.random([pick(0, 1, 3, 37) for _ in range(pick(1, 2, 3))]) < pick(0.02, 0.5, 1)
@@ -146,6 +197,12 @@ BAD_DATA = [
     ("ScatterNd", {"indices": [[-1]], "updates": [1], "shape": [2]}),
     ("TensorScatterUpdate", {"tensor": [1], "indices": np.int64([[2**32]]), "updates": [1]}),
     *[("SparseToDense", {"sparse_indices": indices, **DENSE}) for indices in (3, [1, 1], [[2], [1]])],
+    *[("SegmentSum", {"data": [1, 2], "segment_ids": np.int64(ids)}) for ids in ([-1, 0], [1, 0], [0, 2**63 - 1])],
+    ("UnsortedSegmentMax", {"data": [1], "segment_ids": [1], "num_segments": 1}),
+    ("SparseSegmentSum", {"data": [1], "indices": [1], "segment_ids": [0]}),
+    ("SparseSegmentSumWithNumSegments", {"data": [1], "indices": [0], "segment_ids": [1], "num_segments": 1}),
+    ("SparseSegmentMeanGrad", {"grad": [1.0], "indices": [0], "segment_ids": [1], "output_dim0": 1}),
+    ("SparseSegmentSumGradV2", {"grad": [1.0], "indices": [-1], "segment_ids": [0], "dense_output_dim0": 1}),
     ("DenseBincount", {"input": [-1], "size": 2, "weights": []}),
     ("SparseBincount", {"indices": [[2, 0]], "values": [1], "dense_shape": [2, 1], "size": 2, "weights": []}),
     ("RaggedBincount", {"splits": [0, 2, 1], "values": [1], "size": 2, "weights": []}),

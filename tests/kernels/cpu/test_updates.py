@@ -1,3 +1,4 @@
+import itertools
 import threading
 
 import numpy as np
@@ -10,36 +11,64 @@ from oprack.pack.runtime import find_op
 
 NAMES = (
     "GradientDescent Momentum KerasMomentum Adagrad AdagradV2 RMSProp CenteredRMSProp Adam AdamWithAmsgrad Ftrl FtrlV2"
+    " AddSign PowerSign Adadelta AdaMax ProximalGradientDescent ProximalAdagrad AdagradDA"
 )
 
 
-def arguments(name, rng, size, lr_power=-0.5):
+def arguments(name, rng, size, lr_power=-0.5, real=np.float32):
     """Return the variables' values and the other inputs."""
     variables, others = {}, {}
     for argument, kind, *_ in find_op(f"ResourceApply{name}").signature.inputs:
         if kind is oprack.resource:
-            offset = 3 * (argument in ("accum", "v", "vhat", "ms"))
-            variables[argument] = np.float32(rng.uniform(-1, 1, size) + offset)
+            offset = 3 * (argument in ("accum", "v", "vhat", "ms", "accum_update", "gradient_squared_accumulator"))
+            variables[argument] = real(rng.uniform(-1, 1, size) + offset)
+        elif kind is oprack.int64:
+            others[argument] = 2
         else:
             is_gradient = argument in ("grad", "delta")
-            others[argument] = np.float32(rng.normal(size=size) if is_gradient else rng.uniform(0.1, 0.9))
-    return variables, others | ({"lr_power": np.float32(lr_power)} if "lr_power" in others else {})
+            others[argument] = real(rng.normal(size=size) if is_gradient else rng.uniform(0.1, 0.9))
+    return variables, others | ({"lr_power": real(lr_power)} if "lr_power" in others else {})
 
 
 @pytest.mark.parametrize("name", NAMES.split())
 def test_updates_agree_with_numpy(native, rng, name):
     has_flag = len(find_op(f"ResourceApply{name}").signature.attrs) > 2
-    for size, flag, lr_power in [
+    cases = [
         ((), True, -0.3),
         (0, False, -0.5),
         (17, False, 0),
         ((3, 11), True, -0.5),
         (17_000, False, -0.5),
-    ]:
-        variables, others = arguments(name, rng, size, lr_power)
+    ]
+    for (size, flag, lr_power), (real, tolerance) in itertools.product(
+        cases, [(np.float32, 1e-5), (np.float64, 1e-13)]
+    ):
+        variables, others = arguments(name, rng, size, lr_power, real)
         if np.size(variables["var"]) > 9:
             others["grad" if "grad" in others else "delta"].flat[:3] = 0, np.nan, np.inf
-        native.check(f"_Apply{name}", tolerance=1e-5, flag=flag and has_flag, **variables, **others)
+        native.check(f"_Apply{name}", tolerance=tolerance, indices=[], flag=flag and has_flag, **variables, **others)
+
+
+@pytest.mark.parametrize("name", NAMES.split())
+def test_a_repeated_row_takes_its_steps_one_by_one(native, rng, name):
+    for size, real in [((40,), np.float64), ((9, 19), np.float32)]:
+        variables, others = arguments(name, rng, size, real=real)
+        indices = rng.integers(0, size[0], 12)
+        others["grad" if "grad" in others else "delta"] = real(rng.normal(size=(12, *size[1:])))
+        native.check(f"_Apply{name}", tolerance=1e-5, indices=[indices], **variables, **others)
+
+
+def test_a_sparse_update_runs_in_c_and_changes_nothing_if_an_index_is_bad(set_threads, rng):
+    set_threads(3)
+    var, accum = (oprack.Variable(np.ones((500, 40), "f")) for _ in range(2))
+    indices = rng.integers(0, 500, 3000, np.int32)
+    inputs = {"var": var.handle, "accum": accum.handle, "lr": 1.0, "momentum": 0.0, "grad": np.ones((3000, 40), "f")}
+    with oprack.profiler.trace(quiet=True) as profile:
+        raw_ops.ResourceSparseApplyMomentum(indices=indices, **inputs)
+    assert "NumPy" not in profile.events[-1].details["kernel"]
+    with pytest.raises(errors.InvalidArgumentError, match=r"^ResourceSparseApplyMomentum: indices.2999. = 500 is not"):
+        raw_ops.ResourceSparseApplyMomentum(indices=[*indices[1:], 500], **inputs)
+    assert (1 - np.bincount(indices, minlength=500) == var.numpy().T).all()
 
 
 @pytest.mark.parametrize("wrap", [lambda f: f, oprack.function], ids=["eager", "graph"])

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from oprack import DType
 from oprack.pack import (
     ANY,
@@ -17,15 +15,14 @@ from oprack.pack import (
     TypeSet,
     define,
     require,
-    require_indices,
     require_rank,
     slice_index,
 )
 from oprack.pack.runtime import VariableState
-from oprack_state._rows import Scatter, as_matrix, combining, divide, replace, rows_at
+from oprack_state._in_place import InPlace, require_fit, scatter_into
 
 
-def scatter(name: str, effect: str, apply: Scatter, types: TypeSet) -> Op:
+def scatter(name: str, effect: str, types: TypeSet) -> Op:
     op = define(
         f"ResourceScatter{name}(resource: resource, indices: Tindices, updates: dtype)",
         f"{effect} the rows of a variable that the indices name.",
@@ -45,27 +42,23 @@ def scatter(name: str, effect: str, apply: Scatter, types: TypeSet) -> Op:
     @op.kernel(widen=False)
     def scatter_kernel(resource: Array, indices: Array, updates: Array, dtype: DType) -> None:
         with VariableState.of(resource, dtype).update() as buffer:
-            require_rank("the variable", buffer, at_least=1)
-            shape = indices.shape + buffer.shape[1:]
-            if updates.ndim:
-                _require_updates(updates, shape, buffer)
-            require_indices("indices", indices, len(buffer))
-            rows = as_matrix(updates if updates.ndim else np.broadcast_to(updates, shape), indices.ndim)
-            apply(as_matrix(buffer, 1), indices.ravel(), rows)
+            require_fit(buffer, indices, updates, by_rows=True)
+            scatter_into(buffer, indices, updates, name, by_rows=True, skips_bad=False)
 
+    InPlace(op, "dtype", name, by_rows=True).register()
     return op
 
 
-scatter("Update", "Replaces", replace, ANY)
-scatter("Add", "Adds to", combining(np.add), NUMBERS)
-scatter("Sub", "Subtracts from", combining(np.subtract), NUMBERS)
-scatter("Mul", "Multiplies", combining(np.multiply), NUMBERS)
-scatter("Div", "Divides", divide, NUMBERS)
-scatter("Min", "Lowers to the updates", combining(np.minimum), REALS)
-scatter("Max", "Raises to the updates", combining(np.maximum), REALS)
+scatter("Update", "Replaces", ANY)
+scatter("Add", "Adds to", NUMBERS)
+scatter("Sub", "Subtracts from", NUMBERS)
+scatter("Mul", "Multiplies", NUMBERS)
+scatter("Div", "Divides", NUMBERS)
+scatter("Min", "Lowers to the updates", REALS)
+scatter("Max", "Raises to the updates", REALS)
 
 
-def scatter_nd(name: str, effect: str, apply: Scatter, types: TypeSet) -> Op:
+def scatter_nd(name: str, effect: str, types: TypeSet) -> Op:
     op = define(
         f"ResourceScatterNd{name}(ref: resource, indices: Tindices, updates: T; use_locking: bool = True, "
         "bad_indices_policy: '' | 'DEFAULT' | 'ERROR' | 'IGNORE' = '')",
@@ -79,13 +72,11 @@ def scatter_nd(name: str, effect: str, apply: Scatter, types: TypeSet) -> Op:
 
     @op.kernel(widen=False)
     def scatter_nd_kernel(ref: Array, indices: Array, updates: Array, bad_indices_policy: str, T: DType) -> None:
-        coordinates = indices[:, None] if indices.ndim == 1 else indices
-        depth = coordinates.shape[-1]
         with VariableState.of(ref, T, "ref").update() as buffer:
-            _require_updates(updates, coordinates.shape[:-1] + buffer.shape[depth:], buffer)
-            rows, kept = rows_at(coordinates, buffer.shape, bad_indices_policy == "IGNORE")
-            apply(as_matrix(buffer, depth), rows, as_matrix(updates, coordinates.ndim - 1)[kept])
+            require_fit(buffer, indices, updates, by_rows=False)
+            scatter_into(buffer, indices, updates, name, by_rows=False, skips_bad=bad_indices_policy == "IGNORE")
 
+    InPlace(op, "T", name, by_rows=False).register()
     return op
 
 
@@ -96,19 +87,11 @@ def check_scatter_nd(indices: Spec, updates: Spec) -> None:
     require(indices.shape[-1] or not math.prod(batch), f"indices of shape {list(indices.shape)} hold no coordinates")
 
 
-scatter_nd("Update", "Replaces", replace, ANY)
-scatter_nd("Add", "Adds to", combining(np.add), NUMBERS)
-scatter_nd("Sub", "Subtracts from", combining(np.subtract), NUMBERS)
-scatter_nd("Min", "Lowers to the updates", combining(np.minimum), REALS)
-scatter_nd("Max", "Raises to the updates", combining(np.maximum), REALS)
-
-
-def _require_updates(updates: Array, shape: tuple[int, ...], buffer: Array) -> None:
-    require(
-        updates.shape == shape,
-        f"updates has shape {list(updates.shape)}, but these indices into a variable of shape {list(buffer.shape)} "
-        f"need {list(shape)}",
-    )
+scatter_nd("Update", "Replaces", ANY)
+scatter_nd("Add", "Adds to", NUMBERS)
+scatter_nd("Sub", "Subtracts from", NUMBERS)
+scatter_nd("Min", "Lowers to the updates", REALS)
+scatter_nd("Max", "Raises to the updates", REALS)
 
 
 slice_assign = define(

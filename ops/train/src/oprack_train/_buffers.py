@@ -1,10 +1,10 @@
 """Opens the buffers of the variables that one update changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from oprack import errors
-from oprack.pack import Array, require_indices, require_rank
+from oprack.pack import Array, Spec, require_rank
 from oprack.pack.runtime import VariableState
 
 
@@ -30,14 +30,15 @@ def _open(
             function([opened[each] for each in states], *arguments)
 
 
-def require_shapes(names: list[str], buffers: list[Array], gradient: str, grad: Array, indices: Array | None) -> None:
+def require_shapes(
+    names: list[str], buffers: Sequence[Array | Spec], gradient: str, grad: Array | Spec, indices: Array | Spec | None
+) -> None:
     shape = wanted = buffers[0].shape
     for name, buffer in zip(names, buffers):
         if buffer.shape != shape:
             raise errors.InvalidArgumentError(f"{name} has shape {list(buffer.shape)}, but var has {list(shape)}")
     if indices is not None:
         require_rank("var", buffers[0], at_least=1)
-        require_indices("indices", indices, shape[0])
         wanted = indices.shape + shape[1:]
     if grad.shape != wanted:
         raise errors.InvalidArgumentError(f"{gradient} has shape {list(grad.shape)}, but var needs {list(wanted)}")

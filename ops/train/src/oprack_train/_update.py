@@ -24,11 +24,12 @@ from oprack.pack import (
     TypeSet,
     define,
     require,
+    require_indices,
     require_rank,
 )
 from oprack.pack.runtime import VariableState
 from oprack_train._buffers import require_shapes, with_buffers
-from oprack_train._in_place import add_twin
+from oprack_train._in_place import InPlace, Layout, define_twin
 
 Formula: TypeAlias = Callable[..., None]
 
@@ -46,12 +47,11 @@ def update(
     *,
     types: TypeSet = ALGEBRAIC,
     validate: Formula | None = None,
-    native: bool = False,
 ) -> Callable[[Formula], Formula]:
     """Define an op from a formula, whose docstring is the op's. It is sparse if `inputs` has `indices`.
 
     `variables` and `inputs` are names. `validate` gets the scalars and attrs as keywords, before anything changes.
-    With `native`, a dense op takes C kernels too; see `_in_place`.
+    The op takes C kernels too; see `_in_place`.
     """
     handles, tensors = variables.split(), inputs.split()
     arguments = [f"{handle}: resource" for handle in handles] + [f"{x}: {_FIXED_TYPES.get(x, 'T')}" for x in tensors]
@@ -65,8 +65,10 @@ def update(
         op.declare(Trait.KEEPS_SHAPES)
         op.check(lambda *specs: _check(dict(zip(tensors, specs[len(handles) :]))))
         op.kernel(_kernel(op, handles, formula, validate))
-        if native:
-            add_twin(op, handles, next(name for name in tensors if name in _GRADIENTS), formula)
+        layout = Layout.of(op, handles, next(name for name in tensors if name in _GRADIENTS))
+        if not is_sparse:
+            define_twin(layout, formula, _step)
+        InPlace(op, layout, validate).register()
         return formula
 
     return register
@@ -96,10 +98,7 @@ def _kernel(op: Op, handles: list[str], formula: Formula, validate: Formula | No
 
     def apply(buffers: list[Array], step: Formula, grad: Array, indices: Array | None) -> None:
         require_shapes(handles, buffers, gradient, grad, indices)
-        if indices is None:
-            _dense(step, buffers, grad)
-        else:
-            _sparse(step, buffers, grad, indices)
+        _step(step, buffers, grad, indices)
 
     # The dispatcher passes what a kernel's signature names, in that order. A dense op's `indices` keeps its default.
     names = ["T", gradient, "indices", *handles, *others]
@@ -114,6 +113,14 @@ def _in_float32(formula: Formula, *parts: Array, **inputs: Any) -> None:
     formula(*wide, **inputs)
     for part, result in zip(parts, wide):
         part[...] = result
+
+
+def _step(step: Formula, buffers: list[Array], grad: Array, indices: Array | None) -> None:
+    if indices is None:
+        _dense(step, buffers, grad)
+    else:
+        require_indices("indices", indices, len(buffers[0]))
+        _sparse(step, buffers, grad, indices)
 
 
 def _dense(step: Formula, buffers: list[Array], grad: Array) -> None:

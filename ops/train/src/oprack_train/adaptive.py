@@ -17,8 +17,8 @@ def _average(mean: Array, value: Array, decay: float) -> None:
     mean += change
 
 
-@update("ResourceApplyAdagrad", "var accum", "lr grad", _SLOTS, native=True)
-@update("ResourceApplyAdagradV2", "var accum", "lr epsilon grad", _SLOTS, native=True)
+@update("ResourceApplyAdagrad", "var accum", "lr grad", _SLOTS)
+@update("ResourceApplyAdagradV2", "var accum", "lr epsilon grad", _SLOTS)
 @update("ResourceSparseApplyAdagrad", "var accum", "lr grad indices", _SLOTS)
 @update("ResourceSparseApplyAdagradV2", "var accum", "lr epsilon grad indices", _SLOTS)
 def adagrad(var: Array, accum: Array, grad: Array, lr: float, update_slots: bool, epsilon: float = 0) -> None:
@@ -38,7 +38,7 @@ def adadelta(var: Array, accum: Array, accum_update: Array, grad: Array, lr: flo
     _average(accum_update, step * step, rho)
 
 
-@update("ResourceApplyRMSProp", "var ms mom", "lr rho momentum epsilon grad", native=True)
+@update("ResourceApplyRMSProp", "var ms mom", "lr rho momentum epsilon grad")
 @update("ResourceSparseApplyRMSProp", "var ms mom", "lr rho momentum epsilon grad indices")
 def rms_prop(
     var: Array, ms: Array, mom: Array, grad: Array, lr: float, rho: float, momentum: float, epsilon: float
@@ -50,7 +50,7 @@ def rms_prop(
     var -= mom
 
 
-@update("ResourceApplyCenteredRMSProp", "var mg ms mom", "lr rho momentum epsilon grad", native=True)
+@update("ResourceApplyCenteredRMSProp", "var mg ms mom", "lr rho momentum epsilon grad")
 @update("ResourceSparseApplyCenteredRMSProp", "var mg ms mom", "lr rho momentum epsilon grad indices")
 def centered_rms_prop(
     var: Array, mg: Array, ms: Array, mom: Array, grad: Array, lr: float, rho: float, momentum: float, epsilon: float
@@ -64,7 +64,7 @@ def centered_rms_prop(
 
 
 # TensorFlow has no sparse Adam. The internal ones let an optimizer touch only the rows that have gradients.
-@update("ResourceApplyAdam", "var m v", _ADAM, "use_nesterov: bool = False", native=True)
+@update("ResourceApplyAdam", "var m v", _ADAM, "use_nesterov: bool = False")
 @update("_ResourceSparseApplyAdam", "var m v", f"{_ADAM} indices")
 def adam(
     var: Array,
@@ -91,7 +91,7 @@ def adam(
     var -= step
 
 
-@update("ResourceApplyAdamWithAmsgrad", "var m v vhat", _ADAM, types=FLOATS, native=True)
+@update("ResourceApplyAdamWithAmsgrad", "var m v vhat", _ADAM, types=FLOATS)
 @update("_ResourceSparseApplyAdamWithAmsgrad", "var m v vhat", f"{_ADAM} indices", types=FLOATS)
 def amsgrad(*variables: Array, **inputs: Any) -> None:
     """Takes Adam's step, divided by the greatest second moment so far."""

@@ -8,13 +8,13 @@ from oprack_train._update import update
 _NESTEROV = "use_nesterov: bool = False"
 
 
-@update("ResourceApplyGradientDescent", "var", "alpha delta", native=True)
+@update("ResourceApplyGradientDescent", "var", "alpha delta")
 def gradient_descent(var: Array, grad: Array, alpha: float) -> None:
     """Moves a variable against its gradient, scaled by alpha."""
     var -= alpha * grad
 
 
-@update("ResourceApplyMomentum", "var accum", "lr grad momentum", _NESTEROV, native=True)
+@update("ResourceApplyMomentum", "var accum", "lr grad momentum", _NESTEROV)
 @update("ResourceSparseApplyMomentum", "var accum", "lr grad indices momentum", _NESTEROV)
 def with_momentum(var: Array, accum: Array, grad: Array, lr: float, momentum: float, use_nesterov: bool) -> None:
     """Moves a variable against a decaying sum of its gradients."""
@@ -23,7 +23,7 @@ def with_momentum(var: Array, accum: Array, grad: Array, lr: float, momentum: fl
     var -= lr * (grad + momentum * accum if use_nesterov else accum)
 
 
-@update("ResourceApplyKerasMomentum", "var accum", "lr grad momentum", _NESTEROV, native=True)
+@update("ResourceApplyKerasMomentum", "var accum", "lr grad momentum", _NESTEROV)
 @update("ResourceSparseApplyKerasMomentum", "var accum", "lr grad indices momentum", _NESTEROV)
 def with_velocity(var: Array, accum: Array, grad: Array, lr: float, momentum: float, use_nesterov: bool) -> None:
     """Moves a variable by a decaying sum of steps, each scaled by the learning rate of its time."""

@@ -56,9 +56,7 @@ def dual_averaging(
 
 def _ftrl(name: str, inputs: str) -> Callable[[Formula], Formula]:
     validate = _validate if "indices" in inputs else None  # As in TensorFlow, the dense ops take any value.
-    return update(
-        name, "var accum linear", inputs, _BY_LR, types=FLOATS, validate=validate, native="indices" not in inputs
-    )
+    return update(name, "var accum linear", inputs, _BY_LR, types=FLOATS, validate=validate)
 
 
 @_ftrl("ResourceApplyFtrl", "grad lr l1 l2 lr_power")

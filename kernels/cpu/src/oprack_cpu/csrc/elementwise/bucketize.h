@@ -1,7 +1,7 @@
 /* Bucketize. */
 #pragma once
 
-#include "../common.h"
+#include "../movement/indices.h"
 
 typedef struct {
   int64_t count;
@@ -16,15 +16,6 @@ static inline oprack_status bucketize_prepare(oprack_call *call) {
   for (; plan->count < boundaries->count; plan->count++)
     plan->boundaries[plan->count] = (float)boundaries->floats[plan->count];
   return OPRACK_OK;
-}
-
-INLINE double number_at(const oprack_tensor *x, int64_t i) {
-  switch (x->type) {
-  case OPRACK_FLOAT32: return ((const float *)x->data)[i];
-  case OPRACK_FLOAT64: return ((const double *)x->data)[i];
-  case OPRACK_INT32: return ((const int32_t *)x->data)[i];
-  default: return (double)((const int64_t *)x->data)[i];
-  }
 }
 
 /* Several binary searches run side by side, without branches. NaN is below nothing, and so ends past the last. */

@@ -1,130 +1,158 @@
-/* The optimizers' dense updates. The inputs are the variables, the gradient, and then scalars; the outputs are the
- * variables' next values. Each output may be the buffer of its own input, which is how the train pack calls them. */
+/* The formulas of the optimizers' updates, dense and sparse. */
 #pragma once
 
 #include <float.h>
 
-#include "../simd/arrays.h"
 #include "../simd/functions.h"
+#include "update_loop.h"
 
-enum { MAX_UPDATED = 4, MAX_UPDATE_SCALARS = 6 };
+/* ---- What the formulas need beyond C's operators, for both types. ---- */
 
-typedef struct {
-  const float *in[MAX_UPDATED], *grad;
-  float *out[MAX_UPDATED], scalars[MAX_UPDATE_SCALARS];
-  int scalar_count;
-  bool flag; /* The op's one attr. */
-} update_job;
+#define EITHER(x, on_floats, on_doubles) _Generic(x, vec : on_floats, dvec : on_doubles)
+#define EVERYWHERE(scalar) ((real)(scalar) - (reals){0})
+#define WHERE(test, yes, no) ((reals)(((test) & (__typeof__(test))(yes)) | (~(test) & (__typeof__(test))(no))))
 
-/* Changes a vector of each variable. The variable itself is x[0], and its slots follow. */
-typedef void update_formula(vec *x, vec grad, const update_job *job);
-
-INLINE void update_range(const update_job *shared, int64_t begin, int64_t end, int count, update_formula formula) {
-  const update_job job = *shared; /* No store can change a copy, so the scalars' arithmetic leaves the loop. */
-  EACH_VECTOR(i, lanes, end - begin, {
-    vec x[MAX_UPDATED];
-    UNROLLED(n, count) x[n] = load_part(job.in[n] + begin + i, lanes);
-    formula(x, load_part(job.grad + begin + i, lanes), &job);
-    UNROLLED(n, count) store_part(job.out[n] + begin + i, x[n], lanes);
-  });
+INLINE dvec root_of_doubles(dvec x) {
+  UNROLLED(i, LANES / 2) x[i] = sqrt(x[i]);
+  return x;
 }
 
-OUTLINE oprack_status run_update(oprack_call *call, int count, void task(void *, int64_t, int64_t, int32_t)) {
-  update_job job = {.grad = input_floats(call, count), .scalar_count = oprack_input_count(call) - count - 1};
-  job.flag = int_or_zero(call, "flag");
-  for (int n = 0; n < count; n++) job.in[n] = input_floats(call, n), job.out[n] = output_floats(call, n);
-  for (int n = 0; n < min(job.scalar_count, MAX_UPDATE_SCALARS); n++)
-    job.scalars[n] = *input_floats(call, count + 1 + n);
-  oprack_parallel_for(call, oprack_output(call, 0)->size, GRAIN / 2, task, &job);
-  return OPRACK_OK;
-}
+#define ROOT(x) EITHER(x, square_root, root_of_doubles)(x)
+#define LARGER_LANES(a, b) WHERE(((a) > (b)) | ((a) != (a)), a, b)
+#define AVERAGE(mean, value, decay) ((mean) += ((value) - (mean)) * (1 - (decay)))
 
-static inline oprack_status update_prepare(oprack_call *call) { return (void)call, OPRACK_OK; }
+/* Moves towards zero, and stops there. */
+#define SHRUNK(x, amount)                                 \
+  __extension__({                                         \
+    reals low = -(amount), raised = LARGER_LANES(x, low); \
+    (x) + LARGER_LANES(-raised, low);                     \
+  })
 
-/* Starts the formula of an update of `count` variables, and defines its `name_run`. */
-#define UPDATE(name, count)                                                                                  \
-  INLINE update_formula name;                                                                                \
-  static inline void name##_task(void *job, int64_t begin, int64_t end, int32_t worker) {                    \
-    (void)worker, update_range(job, begin, end, count, name);                                                \
-  }                                                                                                          \
-  static inline oprack_status name##_run(oprack_call *call) { return run_update(call, count, name##_task); } \
-  INLINE void name(vec *x, vec grad, const update_job *job)
+/* ---- Gradient descent ---- */
 
-INLINE vec moving_average(vec mean, vec value, float decay) { return mean + (value - mean) * (1 - decay); }
+UPDATE(descent, 1, x[0] -= s[0] * grad)
 
-UPDATE(descent, 1) { x[0] -= job->scalars[0] * grad; }
-
-UPDATE(with_momentum, 2) {
-  const float lr = job->scalars[0], momentum = job->scalars[1];
+UPDATE(with_momentum, 2, {
+  const real lr = s[0], momentum = s[1];
   x[1] = x[1] * momentum + grad;
   x[0] -= lr * (job->flag ? grad + momentum * x[1] : x[1]);
-}
+})
 
-UPDATE(with_velocity, 2) {
-  const float lr = job->scalars[0], momentum = job->scalars[1];
+UPDATE(with_velocity, 2, {
+  const real lr = s[0], momentum = s[1];
   x[1] = x[1] * momentum - lr * grad;
   x[0] += job->flag ? momentum * x[1] - lr * grad : x[1];
-}
+})
 
-UPDATE(adagrad, 2) {
-  const float lr = job->scalars[0], epsilon = job->scalars[1]; /* 0 if the op has none. */
+/* Updates the moving average, and steps by a factor that says whether its sign is the gradient's. */
+#define SIGN_STEP(agreeing, neutral, opposed)                                                         \
+  x[1] = x[1] * s[3] + (1 - s[3]) * grad;                                                             \
+  reals aligned = WHERE(grad < 0, -x[1], WHERE(grad > 0, x[1], x[1] * 0));                            \
+  reals factor = WHERE(aligned == 0, EVERYWHERE(neutral), aligned); /* NaN stays. */                  \
+  factor = WHERE(aligned > 0, EVERYWHERE(agreeing), WHERE(aligned < 0, EVERYWHERE(opposed), factor)); \
+  x[0] -= s[0] * factor * grad
+
+UPDATE(add_sign, 2, SIGN_STEP(s[1] + s[2], s[1], s[1] - s[2]))
+UPDATE(power_sign, 2, SIGN_STEP(exp(s[1] * s[2]), 1, exp(-s[1] * s[2])))
+
+/* ---- Steps that are scaled by the history of the gradient ---- */
+
+UPDATE(adagrad, 2, {
+  const real lr = s[0], epsilon = s[1]; /* 0 if the op has none. */
   if (job->flag) x[1] += grad * grad;
-  x[0] -= lr * grad / (square_root(x[1]) + epsilon);
-}
+  x[0] -= lr * grad / (ROOT(x[1]) + epsilon);
+})
 
-/* Updates the momentum, and returns it. */
-INLINE vec rms_step(vec *mom, vec variance, vec grad, const update_job *job) {
-  const float lr = job->scalars[0], momentum = job->scalars[2], epsilon = job->scalars[3];
-  return *mom = *mom * momentum + lr * grad / square_root(variance + epsilon);
-}
+UPDATE(adadelta, 3, {
+  const real lr = s[0], rho = s[1], epsilon = s[2];
+  AVERAGE(x[1], grad * grad, rho);
+  reals step = ROOT(x[2] + epsilon) * (grad / ROOT(x[1] + epsilon));
+  x[0] -= lr * step;
+  AVERAGE(x[2], step * step, rho);
+})
 
-UPDATE(rms_prop, 3) {
-  x[1] = moving_average(x[1], grad * grad, job->scalars[1]);
-  x[0] -= rms_step(&x[2], x[1], grad, job);
-}
+/* The scalars are lr, rho, momentum and epsilon. */
+#define RMS_STEP(mom, variance) (x[0] -= (mom) = (mom)*s[2] + s[0] * grad / ROOT((variance) + s[3]))
 
-UPDATE(centered_rms_prop, 4) {
-  x[1] = moving_average(x[1], grad, job->scalars[1]);
-  x[2] = moving_average(x[2], grad * grad, job->scalars[1]);
-  x[0] -= rms_step(&x[3], x[2] - x[1] * x[1], grad, job);
-}
+UPDATE(rms_prop, 3, {
+  AVERAGE(x[1], grad * grad, s[1]);
+  RMS_STEP(x[2], x[1]);
+})
 
-INLINE void adam_step(vec *x, vec grad, const update_job *job, bool amsgrad) {
-  const float *s = job->scalars, rate = s[2] * sqrtf(1 - s[1]) / (1 - s[0]), beta1 = s[3], beta2 = s[4], epsilon = s[5];
-  x[1] = moving_average(x[1], grad, beta1);
-  x[2] = moving_average(x[2], grad * grad, beta2);
-  if (amsgrad) x[3] = maximum(x[3], x[2]);
-  vec direction = job->flag ? (1 - beta1) * grad + beta1 * x[1] : x[1];
-  x[0] -= direction / (square_root(x[amsgrad ? 3 : 2]) + epsilon) * rate;
-}
+UPDATE(centered_rms_prop, 4, {
+  AVERAGE(x[1], grad, s[1]);
+  AVERAGE(x[2], grad * grad, s[1]);
+  RMS_STEP(x[3], x[2] - x[1] * x[1]);
+})
 
-UPDATE(adam, 3) { adam_step(x, grad, job, false); }
-UPDATE(amsgrad, 4) { adam_step(x, grad, job, true); }
+#define ADAM_STEP(second_moment)                                                                          \
+  const real rate = s[2] * (real)sqrt(1 - s[1]) / (1 - s[0]), beta1 = s[3], beta2 = s[4], epsilon = s[5]; \
+  AVERAGE(x[1], grad, beta1);                                                                             \
+  AVERAGE(x[2], grad *grad, beta2);                                                                       \
+  reals direction = job->flag ? (1 - beta1) * grad + beta1 * x[1] : x[1], moment = (second_moment);       \
+  x[0] -= direction / (ROOT(moment) + epsilon) * rate
 
-/* Returns (accum + square) ^ exponent, and sets by how much that power grew, which subtracting would cancel. */
-INLINE vec grown_power(vec accum, vec square, float exponent, vec *growth) {
-  vec power = accum + square;
-  if (exponent == 0.5f) {
-    power = square_root(power);
-    *growth = square / at_least(power + square_root(accum), splat(FLT_MIN));
-    return power;
-  }
-  if (exponent == 0) return *growth = splat(0), splat(1);
-  vec ratio = square / accum, logarithm = choose(less(ratio, splat(INFINITY)), positive_log1p(ratio), ratio);
-  vec fraction = -bounded_expm1(at_most(at_least(-exponent * logarithm, splat(-80)), splat(80)));
-  power = vec_exp(exponent * vec_log(power));
-  *growth = choose(equal(square, splat(0)), splat(0), power * fraction);
-  return power;
-}
+UPDATE(adam, 3, ADAM_STEP(x[2]))
+UPDATE(amsgrad, 4, ADAM_STEP(x[3] = LARGER_LANES(x[3], x[2])))
 
-UPDATE(ftrl, 3) {
-  const float *s = job->scalars, lr = s[0], l2 = s[2], shrinkage = job->scalar_count == 5 ? s[3] : 0;
-  const float exponent = job->scalar_count == 5 ? -s[4] : -s[3], l1 = job->flag ? s[1] * lr : s[1];
-  vec growth = {0}, power = grown_power(x[1], grad * grad, exponent, &growth);
+UPDATE(ada_max, 3, {
+  const real rate = s[1] / (1 - s[0]), beta1 = s[2], beta2 = s[3], epsilon = s[4];
+  AVERAGE(x[1], grad, beta1);
+  x[2] = LARGER_LANES(beta2 * x[2], LARGER_LANES(grad, -grad));
+  x[0] -= rate * (x[1] / (x[2] + epsilon));
+})
+
+/* ---- Steps with L1 and L2 penalties, which are scalars 1 and 2 ---- */
+
+#define PROXIMAL_STEP(rate)                          \
+  reals alpha = (rate), moved = x[0] - alpha * grad; \
+  x[0] = (s[1] > 0 ? SHRUNK(moved, alpha * s[1]) : moved) / (1 + alpha * s[2])
+
+UPDATE(proximal_descent, 1, PROXIMAL_STEP(EVERYWHERE(s[0])))
+
+UPDATE(proximal_adagrad, 2, {
   x[1] += grad * grad;
+  PROXIMAL_STEP(s[0] / ROOT(x[1]));
+})
+
+UPDATE(dual_averaging, 3, {
+  const real lr = s[0], l1 = s[1], l2 = s[2], steps = s[3];
+  x[1] += grad;
+  x[2] += grad * grad;
+  x[0] = -lr * (l1 > 0 ? SHRUNK(x[1], EVERYWHERE(steps * l1)) : x[1]) / (l2 * steps * lr + ROOT(x[2]));
+})
+
+/* Returns (accum + square) ^ exponent, and sets the part of that which is new, which subtracting would cancel. */
+INLINE vec grown_floats(vec accum, vec square, float exponent, vec *fraction) {
+  vec ratio = square / accum, logarithm = choose(less(ratio, splat(INFINITY)), positive_log1p(ratio), ratio);
+  *fraction = -bounded_expm1(at_most(at_least(-exponent * logarithm, splat(-80)), splat(80)));
+  return vec_exp(exponent * vec_log(accum + square));
+}
+
+OUTLINE dvec grown_doubles(dvec accum, dvec square, double exponent, dvec *fraction) {
+  for (int i = 0; i < LANES / 2; i++) {
+    (*fraction)[i] = -expm1(-exponent * log1p(square[i] / accum[i]));
+    accum[i] = pow(accum[i] + square[i], exponent);
+  }
+  return accum;
+}
+
+UPDATE(ftrl, 3, {
+  const real lr = s[0], l2 = s[2], shrinkage = job->scalar_count == 5 ? s[3] : 0;
+  const real exponent = job->scalar_count == 5 ? -s[4] : -s[3], l1 = job->flag ? s[1] * lr : s[1];
+  reals square = grad * grad, power = EVERYWHERE(1), growth = {0};
+  if (exponent == 0.5f) {
+    power = ROOT(x[1] + square);
+    reals both = power + ROOT(x[1]);
+    growth = square / LARGER_LANES(both, EVERYWHERE(EITHER(both, FLT_MIN, DBL_MIN)));
+  } else if (exponent != 0) {
+    reals fraction = {0};
+    power = EITHER(square, grown_floats, grown_doubles)(x[1], square, exponent, &fraction);
+    growth = WHERE(square == 0, growth, power * fraction);
+  }
+  x[1] += square;
   if (shrinkage != 0) grad += 2 * shrinkage * x[0];
   x[2] += job->flag ? lr * grad - growth * x[0] : grad - growth / lr * x[0];
-  vec quadratic = job->flag ? power + 2 * l2 * lr : power / lr + 2 * l2;
-  vec excess = -x[2] - minimum(maximum(-x[2], splat(-l1)), splat(l1));
-  x[0] = excess / choose(equal(excess, splat(0)), quadratic + 1, quadratic); /* Zero stays zero. */
-}
+  reals quadratic = job->flag ? power + 2 * l2 * lr : power / lr + 2 * l2, excess = SHRUNK(-x[2], EVERYWHERE(l1));
+  x[0] = excess / WHERE(excess == 0, quadratic + 1, quadratic); /* Zero stays zero. */
+})

@@ -98,13 +98,13 @@ OUTLINE oprack_status scatter_by(oprack_call *call, const oprack_tensor *start, 
 }
 
 static inline oprack_status scatter_nd_run(oprack_call *call) {
-  return scatter_by(call, NULL, coordinates_in(call, oprack_input(call, 0)), oprack_input(call, 1), fold_add);
+  return scatter_by(call, NULL, coordinates_in(call, oprack_input(call, 0)), oprack_input(call, 1), add_rows);
 }
 
 #define TENSOR_SCATTER(name)                                                               \
   static inline oprack_status tensor_##name##_run(oprack_call *call) {                     \
     coordinates c = coordinates_in(call, oprack_input(call, 1));                           \
-    return scatter_by(call, oprack_input(call, 0), c, oprack_input(call, 2), fold_##name); \
+    return scatter_by(call, oprack_input(call, 0), c, oprack_input(call, 2), name##_rows); \
   }
 
 TENSOR_SCATTER(replace)
@@ -115,7 +115,7 @@ TENSOR_SCATTER(max)
 
 static inline oprack_status sparse_dense_add_run(oprack_call *call) {
   coordinates c = entries_in("a_indices", oprack_input(call, 0));
-  return scatter_by(call, oprack_input(call, 3), c, oprack_input(call, 1), fold_add);
+  return scatter_by(call, oprack_input(call, 3), c, oprack_input(call, 1), add_rows);
 }
 
 static inline oprack_status sparse_to_dense_run(oprack_call *call) {
@@ -132,7 +132,7 @@ static inline oprack_status sparse_to_dense_run(oprack_call *call) {
   fill_tensor(call, out, oprack_input(call, 3)->data, element_bytes(out));
   fold f = fold_into(out, out->rank, values->data);
   f.pitch = values->rank, f.routes = (routes){c.count, cells, NULL};
-  return fold_replace(call, f);
+  return replace_rows(call, f);
 }
 
 static inline oprack_status where_prepare(oprack_call *call) {

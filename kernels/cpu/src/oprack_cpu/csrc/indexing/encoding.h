@@ -1,7 +1,6 @@
 /* Ops that turn numbers into features: one-hot vectors and counts. Also Range. */
 #pragma once
 
-#include "../elementwise/bucketize.h"
 #include "folds.h"
 #include "splits.h"
 
@@ -57,7 +56,7 @@ OUTLINE oprack_status count_bins(oprack_call *call, const char *name, const opra
   fold f = fold_into(out, out->rank, is_weighted ? weights->data : &one);
   f.pitch = is_weighted, f.routes = (routes){values.size, places, NULL};
   fill_tensor(call, out, NULL, 1);
-  return is_binary ? fold_replace(call, f) : fold_add(call, f);
+  return is_binary ? replace_rows(call, f) : add_rows(call, f);
 }
 
 /* Bincount and DenseBincount. */

@@ -33,7 +33,7 @@ INLINE void replace_sized(int64_t size, const fold *f, int64_t pitch) {
 }
 
 /* A row's last update wins. This takes any type. */
-OUTLINE oprack_status fold_replace(oprack_call *call, fold f) {
+OUTLINE oprack_status replace_rows(oprack_call *call, fold f) {
   int64_t element = oprack_type_size(f.type);
   WITH_SIZE(f.width * element, replace_sized, &f, f.pitch * element)
   return (void)call, OPRACK_OK;
@@ -58,16 +58,25 @@ OUTLINE oprack_status run_fold(oprack_call *call, fold *f, bool widens, void on_
 
 enum { FOLDED_COLUMNS = 512 }; /* How many totals are kept at a time. */
 
-INLINE void prefetch_row(const void *row, int64_t bytes) {
-  for (int64_t at = 0; at < min(bytes, 512); at += 64) __builtin_prefetch((const char *)row + at);
-}
+/* A loop in blocks of a constant length, which compilers turn into vectors at any level of optimisation. */
+#define EACH_COLUMN(j, count, ...)                                                       \
+  do {                                                                                   \
+    int64_t block_ = 0;                                                                  \
+    for (; block_ + 8 <= (count); block_ += 8)                                           \
+      _Pragma("GCC unroll 4") for (int64_t j = block_; j < block_ + 8; j++) __VA_ARGS__; \
+    for (int64_t j = block_; j < (count); j++) __VA_ARGS__;                              \
+  } while (0)
 
 /* Defines the folder `name` for elements of type T. `formula` combines a total `a` and an update `b`, of type WIDE. */
 #define TYPED_FOLDER(name, T, WIDE, formula)                                                              \
   INLINE WIDE name##_of(WIDE a, WIDE b) { return formula; }                                               \
                                                                                                           \
   INLINE void name##_row(WIDE *restrict totals, const T *restrict in, int64_t width) {                    \
-    for (int64_t j = 0; j < width; j++) totals[j] = name##_of(totals[j], in[j]);                          \
+    EACH_COLUMN(j, width, totals[j] = name##_of(totals[j], in[j]));                                       \
+  }                                                                                                       \
+                                                                                                          \
+  INLINE void name##_step(T *restrict out, const T *restrict in, int64_t width) {                         \
+    EACH_COLUMN(j, width, out[j] = (T)name##_of(out[j], in[j]));                                          \
   }                                                                                                       \
                                                                                                           \
   static inline void name##_on_table(const fold *job, void *table) {                                      \
@@ -88,15 +97,15 @@ INLINE void prefetch_row(const void *row, int64_t bytes) {
   INLINE void name##_run(const fold *f, T *out, const T *in, int64_t width, int64_t first, int64_t end) { \
     WIDE totals[FOLDED_COLUMNS];                                                                          \
     const T *start = f->afresh ? in + source_of(&f->routes, first) * f->pitch : out;                      \
-    for (int64_t j = 0; j < width; j++) totals[j] = start[j];                                             \
+    EACH_COLUMN(j, width, totals[j] = start[j]);                                                          \
     for (int64_t i = first + f->afresh; i < end; i++) {                                                   \
       if (f->routes.sources && i + ROWS_AHEAD < f->routes.count)                                          \
         prefetch_row(in + f->routes.sources[i + ROWS_AHEAD] * f->pitch, width * sizeof(T));               \
       name##_row(totals, in + source_of(&f->routes, i) * f->pitch, width);                                \
     }                                                                                                     \
     double divisor = !f->power ? 1 : f->power == 1 ? end - first : sqrt(end - first);                     \
-    for (int64_t j = 0; divisor != 1 && j < width; j++) totals[j] /= divisor;                             \
-    for (int64_t j = 0; j < width; j++) out[j] = (T)totals[j];                                            \
+    if (divisor != 1 && (T)0.5 > 0) EACH_COLUMN(j, width, totals[j] /= divisor);                          \
+    EACH_COLUMN(j, width, out[j] = (T)totals[j]);                                                         \
   }                                                                                                       \
                                                                                                           \
   static inline void name##_by_runs(void *job, int64_t begin, int64_t end, int32_t worker) {              \
@@ -114,7 +123,7 @@ INLINE void prefetch_row(const void *row, int64_t bytes) {
           prefetch_row((T *)f.out + f.routes.targets[i + ROWS_AHEAD] * f.width, f.width * sizeof(T));     \
           prefetch_row(in + source_of(&f.routes, i + ROWS_AHEAD) * f.pitch, f.width * sizeof(T));         \
         }                                                                                                 \
-        for (int64_t j = 0; j < f.width; j++) out[j] = (T)name##_of(out[j], update[j]);                   \
+        name##_step(out, update, f.width);                                                                \
       } else {                                                                                            \
         for (int64_t j = 0; j < f.width; j += FOLDED_COLUMNS)                                             \
           name##_run(&f, out + j, in + j, min(FOLDED_COLUMNS, f.width - j), i, stop);                     \
@@ -143,14 +152,12 @@ INLINE void prefetch_row(const void *row, int64_t bytes) {
     return (f.type == OPRACK_INT32 ? name##_int32 : f.type == OPRACK_INT64 ? name##_int64 : name##_float)(call, f); \
   }
 
-INLINE bool is_a_nan(double x) { return x != x; }
-
-FOLDER(fold_add, double, uint, a + b)
-FOLDER(fold_subtract, double, uint, a - b)
-FOLDER(fold_multiply, double, uint, (a) * (b))
-FOLDER(fold_min, float, int, (b < a) | is_a_nan(b) ? b : a)
-FOLDER(fold_max, float, int, (b > a) | is_a_nan(b) ? b : a)
-FLOAT_FOLDER(fold_divide, double, a / b)
+FOLDER(add_rows, double, uint, a + b)
+FOLDER(subtract_rows, double, uint, a - b)
+FOLDER(multiply_rows, double, uint, (a) * (b))
+FOLDER(min_rows, float, int, (b < a) | !(b == +b) ? b : a)
+FOLDER(max_rows, float, int, (b > a) | !(b == +b) ? b : a)
+FLOAT_FOLDER(divide_rows, double, a / b)
 
 /* One element of any of FOLDED_TYPES. */
 typedef union {

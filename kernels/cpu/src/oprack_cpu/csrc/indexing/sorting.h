@@ -12,6 +12,10 @@ typedef struct {
 
 INLINE int64_t source_of(const routes *r, int64_t i) { return r->sources ? r->sources[i] : i; }
 
+INLINE void prefetch_row(const void *row, int64_t bytes) {
+  for (int64_t at = 0; at < min(bytes, 512); at += 64) __builtin_prefetch((const char *)row + at);
+}
+
 /* Says whether the targets never decrease, and none is dropped. */
 static inline bool are_sorted(const routes *r) {
   int64_t i = 0;

@@ -9,6 +9,16 @@ INLINE int64_t index_at(const oprack_tensor *indices, int64_t i) {
   return indices->type == OPRACK_INT64 ? ((const int64_t *)indices->data)[i] : ((const int32_t *)indices->data)[i];
 }
 
+/* An element of float32, float64, int32 or int64. */
+INLINE double number_at(const oprack_tensor *x, int64_t i) {
+  switch (x->type) {
+  case OPRACK_FLOAT32: return ((const float *)x->data)[i];
+  case OPRACK_FLOAT64: return ((const double *)x->data)[i];
+  case OPRACK_INT32: return ((const int32_t *)x->data)[i];
+  default: return (double)((const int64_t *)x->data)[i];
+  }
+}
+
 /* An index that was checked. Another of the caller's threads could have written to it since, so it is bounded again. */
 INLINE int64_t checked_index_at(const oprack_tensor *indices, int64_t i, int64_t limit) {
   int64_t index = index_at(indices, i);

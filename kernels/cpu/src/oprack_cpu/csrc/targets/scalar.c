@@ -6,6 +6,8 @@
 #include "../indexing/coordinates.h"
 #include "../indexing/encoding.h"
 #include "../indexing/ragged.h"
+#include "../indexing/segments.h"
+#include "../indexing/variables.h"
 #include "../movement/gather.h"
 #include "../movement/joining.h"
 #include "../movement/layouts.h"
