@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -133,6 +134,57 @@ def compare(work: str, model: Callable[..., Any], torch_model: Callable[..., Any
     return race(work, ours, peers)
 
 
+def burgers_residual(tf: Any, weights: list[Any], x: Any, t: Any) -> Any:
+    """How far the network u(x, t) is from solving Burgers' equation."""
+    with tf.GradientTape() as outer:
+        outer.watch(x)
+        with tf.GradientTape() as inner:
+            inner.watch([x, t])
+            u = tf.concat([x, t], 1)
+            for kernel, bias in zip(weights[:-2:2], weights[1:-2:2]):
+                u = tf.tanh(u @ kernel + bias)
+            u = u @ weights[-2] + weights[-1]
+        u_x, u_t = inner.gradient(u, [x, t])
+    return u_t + u * u_x - 0.01 * outer.gradient(u_x, x)
+
+
+def physics_step(tf: Any, points: np.ndarray, start: list[np.ndarray], is_traced: bool) -> Step:
+    slots = [[tf.Variable(array), tf.Variable(0 * array), tf.Variable(0 * array)] for array in start]
+    weights, count = [slot[0] for slot in slots], tf.Variable(np.float64(0))
+    rates = {"lr": 1e-3, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-7}
+    adam = {name: tf.constant(value, tf.float64) for name, value in rates.items()}
+
+    def step(x: Any, t: Any) -> Any:
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.square(burgers_residual(tf, weights, x, t)))
+        count.assign_add(1.0)
+        powers = {"beta1_power": adam["beta1"] ** count, "beta2_power": adam["beta2"] ** count}
+        for (var, m, v), grad in zip(slots, tape.gradient(loss, weights)):
+            tf.raw_ops.ResourceApplyAdam(var=var.handle, m=m.handle, v=v.handle, grad=grad, **adam, **powers)
+        return loss
+
+    run, inputs = tf.function(step) if is_traced else step, [*map(tf.constant, points)]
+    return lambda: float(run(*inputs))
+
+
+def physics_data(points: int, width: int, depth: int) -> tuple[Any, ...]:
+    sizes = [2, *[width] * depth, 1]
+    start = [array.astype(float) for shape in pairwise(sizes) for array in (weight(*shape), 0.1 * weight(shape[1]))]
+    return rng.uniform(-1, 1, (2, points, 1)), start
+
+
+def physics(points: int, width: int, depth: int, is_traced: bool = True) -> Result:
+    """A physics-informed network: float64, with second derivatives in its loss."""
+    data = physics_data(points, width, depth)
+    ours, theirs = (physics_step(tf, *data, is_traced) for tf in (oprack, tensorflow))
+    np.testing.assert_allclose([ours() for _ in range(4)], [theirs() for _ in range(4)], rtol=1e-8)
+    work = f"Physics-informed step, float64, {points} points, {depth} x {width}" + ", eager" * (not is_traced)
+    return race(work, ours, {"TensorFlow": theirs})
+
+
 def results() -> Iterator[Result]:
     yield compare("Convnet step, 32 images of 32 x 32", convnet, torch_convnet, convnet_data())
     yield compare("Transformer block step, 8 x 128 x 256", transformer, torch_transformer, transformer_data())
+    yield physics(2000, 20, 6)
+    yield physics(4000, 128, 3)
+    yield physics(2000, 50, 4, is_traced=False)

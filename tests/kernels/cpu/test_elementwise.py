@@ -16,6 +16,9 @@ FUNCTIONS = {
     "Log": ("x", np.log),
     "Expm1": ("x", np.expm1),
     "Log1p": ("x", np.log1p),
+    "Reciprocal": ("x", np.reciprocal),
+    "Sin": ("x", np.sin),
+    "Cos": ("x", np.cos),
     "Tan": ("x", np.tan),
     "Asin": ("x", np.arcsin),
     "Acos": ("x", np.arccos),
@@ -33,7 +36,19 @@ FUNCTIONS = {
     "Softplus": ("features", lambda x: np.logaddexp(0, x)),
     "Softsign": ("features", lambda x: np.where(np.isinf(x), np.sign(x), x / (1 + abs(x)))),
 }
-ARITHMETIC = ["Add", "AddV2", "Sub", "Mul", "MulNoNan", "Div", "RealDiv", "Maximum", "Minimum", "SquaredDifference"]
+ARITHMETIC = [
+    "Add",
+    "AddV2",
+    "Sub",
+    "Mul",
+    "MulNoNan",
+    "DivNoNan",
+    "Div",
+    "RealDiv",
+    "Maximum",
+    "Minimum",
+    "SquaredDifference",
+]
 
 
 @pytest.mark.parametrize("op", FUNCTIONS)
@@ -104,6 +119,11 @@ def test_gradients_of_activations(native, rng):
     y, grad = rng.uniform(0, 1, (2, x.size)).astype(np.float32)
     native.check("ReluGrad", gradients=grad, features=x)
     native.check("Relu6Grad", gradients=grad, features=x)
+    for alpha in 0, 0.3:
+        native.check("LeakyRelu", features=x, alpha=alpha)
+        native.check("LeakyReluGrad", gradients=x[::-1].copy(), features=x, alpha=alpha)
+    for op in "SqrtGrad", "ReciprocalGrad", "InvGrad":
+        native.check(op, y=x, dy=grad * (grad > 0.3))
     native.check("SoftplusGrad", tolerance=1e-6, gradients=grad, features=x)
     native.check("SoftsignGrad", tolerance=1e-6, gradients=grad, features=x)
     native.check("EluGrad", gradients=grad, outputs=x)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from oprack import errors
-from oprack_cpu.fusion.chain import ARITIES
+from oprack import errors, float32
+from oprack_cpu.fusion.chain import CHAINS, OPS
 from oprack_kit.testing import check_op, integers, sample, uniform
 
 ALL_TERMS = {"has_scale": True, "has_bias": True, "has_residual": True, "low": -2.0, "high": 9.0}
@@ -65,6 +65,17 @@ test_chain = check_op(
     sample(inputs=[floats(4)], ops=["Read"], operands=[], views=[1, 1], sizes=[4]).raises(
         errors.InvalidArgumentError, "views"
     ),
+)
+
+test_double_chain = check_op(
+    "_DoubleChain",
+    sample(
+        inputs=[np.float64([1 + 2**-40, 2]), array([1, 3])],
+        ops=["Read", "Read", "Sub"],
+        operands=[0, 1],
+        views=[0, 1, 0, 1],
+        sizes=[2],
+    ).gives([2**-40, -1]),
 )
 
 test_layer_norm = check_op(
@@ -134,8 +145,9 @@ def test_every_algorithm_applies_the_epilogue(native, whole, op, shapes, output,
     )
 
 
-@pytest.mark.parametrize("op", [op for op, arity in ARITIES.items() if arity])
-def test_every_op_of_a_chain(native, rng, op):
-    x = rng.permuted(np.tile(array([*np.linspace(-3, 3, 25), np.nan, np.inf]), (3, 30)), axis=1)
-    program = {"ops": ["Read"] * 3 + [op], "operands": [0, 1, 2][: ARITIES[op]], "views": [0, 1] * 3, "sizes": [810]}
-    native.check("_Chain", tolerance=1e-6, inputs=list(x), **program)
+@pytest.mark.parametrize("dtype", CHAINS)
+def test_every_op_of_a_chain(native, rng, dtype):
+    x = rng.permuted(np.tile([*np.linspace(-3, 3, 25), 0.1, np.nan, np.inf], (3, 30)), axis=1).astype(dtype.numpy)
+    for op, arity in list(OPS[dtype].items())[1:]:
+        program = {"ops": ["Read"] * 3 + [op], "operands": [0, 1, 2][:arity], "views": [0, 1] * 3, "sizes": [840]}
+        native.check(CHAINS[dtype], tolerance=1e-6 if dtype is float32 else 2e-15, inputs=list(x), **program)

@@ -249,6 +249,7 @@ def test_a_bottleneck(whole, set_threads, stride, window, residual, threads):
         lambda x: (lambda y: y * ops.Sigmoid(x=y))(x + 1),
         lambda x: ops.SelectV2(condition=ops.LogicalAnd(x=x > 0, y=x <= 1), t=x, e=0.0),
         lambda x: ops.Cast(x=x >= 0.5, DstT=oprack.float32),
+        lambda x: ops.ClipByValue(t=ops.Round(x=x * 9), clip_value_min=-3.0, clip_value_max=4.0),
         lambda x: (lambda a, b: ops.Tanh(x=a) * b)(*ops.Split(axis=1, value=x, num_split=2)),
         lambda x: ops.Unpack(value=x, num=3)[2] - x[1, None, :, ...],
         lambda x: x[:, 1::2, 5] * ops.Tile(input=x[:1, :1, 0], multiples=[3, 2]),
@@ -295,6 +296,43 @@ def test_random_chains(rng, normal, pick):
             return values[-1]
 
         fused_ops(run, *arrays, tolerance=0)
+
+
+def test_chains_of_other_types_keep_the_bits_of_their_ops(rng, pick):
+    types = [oprack.float16, oprack.bfloat16, oprack.float32, oprack.float64]
+    functions = [
+        lambda x, y: x * y + 0.1,
+        lambda x, y: ops.Maximum(x=x, y=-y) / 3,
+        lambda x, y: ops.Tanh(x=ops.AddN(inputs=[x, x * 0.3, -x])) - y,
+        lambda x, y: ops.SelectV2(condition=ops.LogicalNot(x=ops.NotEqual(x=ops.Floor(x=x), y=0.0)), t=x, e=y),
+        lambda x, y: oprack.cast(oprack.cast(ops.Tanh(x=x) * 99, oprack.int8), x.dtype) * 0.01,
+        lambda x, y: oprack.cast(oprack.cast(ops.Tanh(x=x) * 6e4, oprack.int32), x.dtype) * 1e-4,
+    ]
+    seen = set()
+    for _ in range(16):
+        dtypes = [pick(*types), pick(*types)]
+        arrays = [rng.normal(size=pick((30, 50), (50,), (30, 1))).astype(pick(*dtypes).numpy) for _ in range(3)]
+        steps = [(pick(*functions), pick(*dtypes), int(rng.integers(3 + at))) for at in range(pick(2, 5, 12))]
+
+        def run(*values, steps=steps):
+            for function, dtype, right in steps:
+                values = (*values, function(oprack.cast(values[-1], dtype), oprack.cast(values[right], dtype)))
+            return oprack.cast(values[-1], oprack.float64)
+
+        seen.update(fused_ops(run, *arrays, tolerance=0))
+    assert {"_Chain", "_DoubleChain"} <= seen
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float64])
+def test_other_types_make_one_chain(normal, dtype):
+    x = normal(9, 70).astype(dtype)
+    [op] = fused_ops(lambda x, y: ops.Sigmoid(x=x**2 + y[0]) * x**1, x, x[:2], tolerance=1e-15)
+    assert op == ("_DoubleChain" if dtype is np.float64 else "_Chain")
+
+
+def test_gelu_of_float16(normal):
+    x = normal(99).astype(np.float16)
+    assert fused_ops(lambda x: 0.5 * x * (1 + ops.Erf(x=x / 2**0.5)), x, tolerance=2e-3) == ["_Gelu"]
 
 
 def test_copies_that_move_nothing_are_dropped(normal):

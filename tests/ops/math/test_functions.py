@@ -139,3 +139,24 @@ def test_a_power_of_one_half_is_never_negative():
     result = raw_ops.Pow(x=[-np.inf, -0.0, 4.0], y=0.5).numpy()
     assert result.tolist() == [np.inf, 0, 2]
     assert not np.signbit(result).any()
+
+
+test_tanh_slope = check_op(  # Its inputs are not independent, so test_accuracy.py has its gradients.
+    "_TanhSlope",
+    sample(x=np.array([0, -0.5, 3]), y=np.tanh([0, -0.5, 3])).gives(np.cosh([0, -0.5, 3]) ** -2),
+    gradient=False,
+)
+
+
+def test_the_slope_of_tanh_is_saved_in_parts(tmp_path):
+    class Slopes(oprack.Module):
+        @oprack.function(input_signature=[oprack.TensorSpec([None], oprack.float64)])
+        def __call__(self, x):
+            with oprack.GradientTape() as tape:
+                tape.watch(x)
+                y = oprack.tanh(x)
+            return tape.gradient(y, x)
+
+    x = np.array([0, 0.3, -2, 30])
+    oprack.saved_model.save(Slopes(), tmp_path)
+    np.testing.assert_allclose(oprack.saved_model.load(tmp_path)(x), np.cosh(x) ** -2, 1e-14)

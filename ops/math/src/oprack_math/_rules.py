@@ -24,13 +24,6 @@ def real_part(x: Tensor) -> Tensor:
     return (x + conj(x)) * 0.5 if x.dtype.is_complex else x
 
 
-def tanh_slope(x: Tensor) -> Tensor:
-    """Return 1 - tanh(x) ** 2. That form cancels far from 0, and the other has a kink at 0."""
-    size, y = abs(x), raw_ops.Tanh(x=x)
-    small = raw_ops.Exp(x=size * -2)
-    return raw_ops.SelectV2(condition=size < 1, t=1 - y * y, e=4 * small / raw_ops.Square(x=1 + small))
-
-
 def derivative(op: Op, slope: Callable[[Tensor], Tensor]) -> None:
     """Register the gradient of an elementwise function of x from its derivative."""
     op.gradient("x")(lambda grad, x: cast(wide(grad) * conj(slope(wide(x))), x.dtype))

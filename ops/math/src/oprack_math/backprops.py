@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from oprack import Tensor, raw_ops
-from oprack.pack import COMPLEX, FLOATS, Array, conj, define, require_same_shape
+from oprack.pack import COMPLEX, FLOATS, Array, conj, define, elementwise, provide, require_same_shape
 from oprack_math._numerics import quotient, zero_where
 
 
@@ -35,3 +35,26 @@ backprop("Rsqrt", lambda y, dy: zero_where(dy == 0, -0.5 * y * dy * y * y), lamb
 
 backprop("Sigmoid", lambda y, dy: (1 - y) * y * dy, lambda y: 1 - 2 * y, conjugates=False)
 backprop("Tanh", lambda y, dy: (1 - y) * (1 + y) * dy, lambda y: -2 * y, conjugates=False)
+
+
+def tanh_slope_kernel(x: Array, y: Array) -> Array:
+    return np.exp(-2 * abs(x)) * (1 + abs(y) * (2 + abs(y)))
+
+
+# To a tape it is a function of y alone, so derivatives of every order are short polynomials in y and this slope.
+tanh_slope = elementwise(
+    "_TanhSlope(x: T, y: T) -> z: T",
+    "Gives 1 - y * y for y = tanh(x), without the cancellation of that form far from 0.",
+    tanh_slope_kernel,
+    T=FLOATS,
+)
+tanh_slope.gradient("x")(lambda grad: None)
+tanh_slope.gradient("y")(lambda grad, y: grad * y * -2)
+
+
+@provide("saved_as", "_TanhSlope")
+def tanh_slope_in_parts(x: Tensor, y: Tensor) -> Tensor:
+    """The first form cancels far from 0, and the other has a kink at 0."""
+    size = abs(x)
+    small = raw_ops.Exp(x=size * -2)
+    return raw_ops.SelectV2(condition=size < 1, t=1 - y * y, e=4 * small / raw_ops.Square(x=1 + small))

@@ -56,5 +56,8 @@ approximate_equal.check(lambda x, y: require_same_shape(x=x, y=y))
 
 @approximate_equal.kernel
 def approximate_equal_kernel(x: Array, y: Array, tolerance: float) -> Array:
-    distance = abs(x - y) if x.dtype.kind in "fc" else (np.maximum(x, y) - np.minimum(x, y)).view(f"u{x.itemsize}")
+    if x.dtype.kind == "f":
+        difference = np.asarray(x - y)
+        return np.abs(difference, out=difference) <= tolerance
+    distance = abs(x - y) if x.dtype.kind == "c" else (np.maximum(x, y) - np.minimum(x, y)).view(f"u{x.itemsize}")
     return distance <= tolerance

@@ -5,7 +5,7 @@ import numpy as np
 from oprack import DType, Tensor, raw_ops
 from oprack.pack import COMPLEX, FLOATS, NUMBERS, Array, cast, conj, elementwise, require, wide
 from oprack_math._numerics import complex_from, quotient, zero_where
-from oprack_math._rules import BY_OUTPUT, masked, tanh_slope
+from oprack_math._rules import BY_OUTPUT, masked
 
 INEXACT = FLOATS | COMPLEX
 
@@ -79,7 +79,8 @@ sigmoid = elementwise("Sigmoid(x: T) -> y: T", "Gives 1 / (1 + exp(-x)).", sigmo
 def sigmoid_gradient(grad: Tensor, x: Tensor, y: Tensor, T: DType) -> Tensor:
     if T in BY_OUTPUT:
         return raw_ops.SigmoidGrad(y=conj(y), dy=grad)
-    return cast(wide(grad) * (tanh_slope(wide(x) / 2) / 4), T)
+    half = wide(x) / 2
+    return cast(wide(grad) * (raw_ops._TanhSlope(x=half, y=raw_ops.Tanh(x=half)) / 4), T)
 
 
 def pow_kernel(x: Array, y: Array) -> Array:

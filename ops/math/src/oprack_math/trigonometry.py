@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oprack import DType, Tensor, raw_ops
+from oprack import DType, Tensor, float64, raw_ops
 from oprack.pack import COMPLEX, FLOATS, Op, cast, conj, elementwise, wide
-from oprack_math._rules import BY_OUTPUT, derivative, tanh_slope
+from oprack_math._rules import BY_OUTPUT, derivative
 
 
 def function(name: str, noun: str, kernel: np.ufunc, slope: Callable[[Tensor], Tensor] | None = None) -> Op:
@@ -46,7 +46,8 @@ tanh = function("Tanh", "hyperbolic tangent", np.tanh)
 def tanh_gradient(grad: Tensor, x: Tensor, y: Tensor, T: DType) -> Tensor:
     if T in BY_OUTPUT:
         return raw_ops.TanhGrad(y=conj(y), dy=grad)
-    return cast(wide(grad) * tanh_slope(wide(x)), T)
+    x, y = (x, y) if T is float64 else (wide(x), raw_ops.Tanh(x=wide(x)))
+    return cast(wide(grad) * raw_ops._TanhSlope(x=x, y=y), T)
 
 
 atan2 = elementwise("Atan2(y: T, x: T) -> z: T", "Gives the angle of the point (x, y).", np.arctan2, T=FLOATS)

@@ -9,7 +9,6 @@
 #include "elementwise/binary.h"
 #include "elementwise/cast.h"
 #include "elementwise/chain.h"
-#include "elementwise/float64.h"
 #include "elementwise/integers.h"
 #include "elementwise/logic.h"
 #include "elementwise/unary.h"
@@ -24,6 +23,7 @@
 #include "reduce/layer_norm.h"
 #include "reduce/reduction.h"
 #include "reduce/softmax.h"
+#include "reduce/softmax_float64.h"
 
 /* Last, since it calls them all. */
 #include "entry_points.h"

@@ -5,9 +5,24 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from oprack_cpu.fusion._patterns import Graph, Value, made_by, number_in
+import numpy as np
+
+from oprack import bfloat16, float16, float32, float64
+from oprack_cpu.fusion._patterns import Graph, Value, made_by
 
 _MAX_DEPTH = 4
+_ROUNDING = {float64: 4e-16, float32: 2e-7, float16: 5e-4, bfloat16: 4e-3}  # How far it moves a constant, relatively.
+
+
+def is_float(value: Value) -> bool:
+    """Say whether a value is of a floating type, and has elements."""
+    return value.dtype in _ROUNDING and value.shape is not None and 0 not in value.shape
+
+
+def float_in(value: Value) -> float | None:
+    """Return the only element of a constant of any floating type."""
+    array = None if value.constant is None else np.asarray(value.constant)
+    return None if array is None or array.size != 1 or value.dtype not in _ROUNDING else float(array.item())
 
 
 class Product(NamedTuple):
@@ -16,14 +31,13 @@ class Product(NamedTuple):
 
     def is_multiple(self, number: float, *factors: Value) -> bool:
         """Say whether it is this product, but for how its number was rounded."""
-        return math.isclose(self.number, number, rel_tol=2e-7) and sorted(self.factors, key=id) == sorted(
-            factors, key=id
-        )
+        has_factors = sorted(self.factors, key=id) == sorted(factors, key=id)
+        return has_factors and math.isclose(self.number, number, rel_tol=_ROUNDING[factors[0].dtype])
 
 
 def product_of(value: Value, graph: Graph, depth: int = 0) -> Product:
     """Take a value apart. Parts that have other uses stay whole."""
-    if (number := number_in(value)) is not None:
+    if (number := float_in(value)) is not None:
         return Product(number, [])
     node = made_by(value, "Mul", "Neg", "RealDiv")
     if node is None or depth == _MAX_DEPTH or (depth and graph.uses(value) > 1):
@@ -41,6 +55,6 @@ def plus_number(value: Value) -> tuple[Value, float] | None:
     """Return x and n if the value is x + n, for a constant n."""
     node = made_by(value, "Add", "AddV2")
     for x, other in (node.inputs, node.inputs[::-1]) if node else ():
-        if (number := number_in(other)) is not None and x.shape == value.shape:
+        if (number := float_in(other)) is not None and x.shape == value.shape:
             return x, number
     return None

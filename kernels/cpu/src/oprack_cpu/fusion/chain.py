@@ -9,26 +9,53 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 import oprack
-from oprack import float32, raw_ops
-from oprack.pack import Array, Checked, Ints, Spec, TypeSet, define, require
+from oprack import DType, bfloat16, float16, float32, float64, int8, int32, raw_ops, uint8
+from oprack.pack import Array, Checked, Ints, Spec, TypeSet, define, require, together
 from oprack.pack.runtime import find_op
 
 READ = "Read"
-UNARY = "Neg Abs Square Sqrt Rsqrt Exp Log Tanh Sigmoid Erf Erfc Relu Relu6 Elu Softplus"
+UNARY = "Neg Abs Sign Square Sqrt Rsqrt Reciprocal Exp Log Tanh Sigmoid Relu Relu6 Elu Softplus Round Floor LogicalNot"
 BINARY = (
-    "AddV2 Sub Mul RealDiv Maximum Minimum SquaredDifference ReluGrad Relu6Grad TanhGrad SigmoidGrad RsqrtGrad "
-    "Less LessEqual Equal"
+    "AddV2 Sub Mul MulNoNan RealDiv Maximum Minimum SquaredDifference ReluGrad Relu6Grad TanhGrad SigmoidGrad "
+    "RsqrtGrad Less LessEqual Equal NotEqual"
 )
-ARITIES = {READ: 0, **dict.fromkeys(UNARY.split(), 1), **dict.fromkeys(BINARY.split(), 2), "SelectV2": 3}
+ROUNDINGS = {float16: "AsFloat16", bfloat16: "AsBfloat16"}
 
+# For each type that a chain works in: the ops that only it has, and the types that it reads.
+_OWN_OPS = {
+    float32: dict.fromkeys(["Erf", "Erfc", "_Gelu", *ROUNDINGS.values()], 1),
+    float64: {"Sin": 1, "Cos": 1, "_TanhSlope": 2},
+}
+READABLE = {
+    float32: TypeSet([float32, float16, bfloat16, int8, uint8, int32, oprack.bool]),
+    float64: TypeSet([float64, float32, oprack.bool]),
+}
+_COMMON = {READ: 0, **dict.fromkeys(UNARY.split(), 1), **dict.fromkeys(BINARY.split(), 2), "SelectV2": 3}
+OPS = {dtype: _COMMON | own for dtype, own in _OWN_OPS.items()}
+ARITIES = OPS[float32] | OPS[float64]
+
+# Two ops, so that a slim build can leave one out.
+CHAINS = {float32: "_Chain", float64: "_DoubleChain"}
+_ATTRS = "ops: list[string], operands: list[int], views: list[int], sizes: list[int]"
 chain = define(
-    "_Chain(inputs: *Tin; ops: list[string], operands: list[int], views: list[int], sizes: list[int])"
-    " -> output: float32",
-    "Runs ops in turn, each on the results of the earlier ones that `operands` lists. A truth value is 1 or 0. "
-    "The op 'Read' gives the next input in the shape `sizes`: `views` has its start and a stride for each axis.",
-    Tin=TypeSet([float32, oprack.bool]),
+    f"_Chain(inputs: *Tin; {_ATTRS}, dtype: type = float32) -> output: dtype",
+    "Runs ops in turn in float32, each on the results of the earlier ones that `operands` lists. A truth value is 1 or "
+    "0. The op 'Read' gives the next input in the shape `sizes`: `views` has its start and a stride for each axis.",
+    Tin=READABLE[float32],
+    dtype=TypeSet([float32, float16, bfloat16]),
 )
-chain.not_differentiable()
+double_chain = define(
+    f"_DoubleChain(inputs: *Tin; {_ATTRS}, dtype: type = float64) -> output: dtype",
+    "Is _Chain in float64.",
+    Tin=READABLE[float64],
+    dtype=TypeSet([float64]),
+)
+chains = together(chain, double_chain)
+chains.not_differentiable()
+
+
+def working_type(dtype: DType) -> DType:
+    return float64 if dtype is float64 else float32
 
 
 def split_views(views: Ints, rank: int) -> list[Ints]:
@@ -40,9 +67,10 @@ def split_operands(ops: list[str], operands: Ints) -> list[list[int]]:
     return [[next(remaining) for _ in range(ARITIES[op])] for op in ops]
 
 
-@chain.check
-def check_chain(inputs: list[Spec], ops: list[str], operands: Ints, views: Ints, sizes: Ints) -> Checked:
-    require(ops and all(op in ARITIES for op in ops), f"ops must be some of {list(ARITIES)}, but is {list(ops)}")
+@chains.check
+def check_chain(inputs: list[Spec], ops: list[str], operands: Ints, views: Ints, sizes: Ints, dtype: DType) -> Checked:
+    known = OPS[working_type(dtype)]
+    require(ops and all(op in known for op in ops), f"ops must be some of {list(known)}, but is {list(ops)}")
     require(len(operands) == sum(ARITIES[op] for op in ops), "operands must have an item for each input of each op")
     steps = split_operands(ops, operands)
     require(all(0 <= k < at for at, step in enumerate(steps) for k in step), "operands must name earlier ops")
@@ -56,8 +84,9 @@ def check_chain(inputs: list[Spec], ops: list[str], operands: Ints, views: Ints,
     return Checked(sizes, operand_table=[k for step in steps for k in (*step, 0, 0, 0)[:3]])
 
 
-@chain.kernel
-def chain_kernel(inputs: list[Array], ops: list[str], operands: Ints, views: Ints, sizes: Ints) -> Array:
+@chains.kernel
+def chain_kernel(inputs: list[Array], ops: list[str], operands: Ints, views: Ints, sizes: Ints, dtype: DType) -> Array:
+    rounded_to = {op: half.numpy for half, op in ROUNDINGS.items()}
     reads = zip(inputs, split_views(views, len(sizes)))
     results: list[Array] = []
     for op, step in zip(ops, split_operands(ops, operands)):
@@ -68,9 +97,13 @@ def chain_kernel(inputs: list[Array], ops: list[str], operands: Ints, views: Int
             result = as_strided(array.ravel()[start:], sizes, [stride * array.itemsize for stride in strides])
         elif op == "SelectV2":
             result = np.where(*arguments)
+        elif op == "LogicalNot":
+            result = 1 - arguments[0]
+        elif op in rounded_to:
+            result = arguments[0].astype(rounded_to[op])
         else:
             result = getattr(raw_ops, op)(**{at.name: x for at, x in zip(find_op(op).signature.inputs, arguments)})
-        results.append(np.array(result, np.float32))
+        results.append(np.array(result, working_type(dtype).numpy))
     return results[-1]
 
 

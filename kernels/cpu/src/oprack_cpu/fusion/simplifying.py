@@ -6,8 +6,10 @@ import math
 
 import numpy as np
 
+from oprack.pack import HALVES
 from oprack.pack.runtime import rewrite
-from oprack_cpu.fusion._patterns import SIMPLIFY, Graph, Node, Value, is_float32, number_in, order_of, reshape
+from oprack_cpu.fusion._formulas import float_in, is_float
+from oprack_cpu.fusion._patterns import SIMPLIFY, Graph, Node, Value, is_float32, order_of, reshape
 
 
 @rewrite("batch_norm_as_arithmetic", "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", stage=SIMPLIFY)
@@ -24,9 +26,13 @@ def batch_norm_as_arithmetic(node: Node, graph: Graph) -> list[Value] | None:
 
 @rewrite("small_power", "Pow", stage=SIMPLIFY)
 def small_power(node: Node, graph: Graph) -> Value | None:
-    """Squares are in variances, and cubes in the approximate GELU."""
-    x, exponent = node.inputs[0], number_in(node.inputs[1])
-    if exponent not in (2, 3) or not is_float32(x) or x.shape != node.outputs[0].shape:
+    """Squares are in variances, cubes in the approximate GELU, and first powers in the gradients of squares."""
+    x, exponent = node.inputs[0], float_in(node.inputs[1])
+    if exponent not in (1, 2, 3) or not is_float(x) or x.shape != node.outputs[0].shape:
+        return None
+    if exponent == 1:
+        return x
+    if exponent == 3 and x.dtype in HALVES:  # The square would be rounded.
         return None
     square = graph.add("Square", x)
     return square if exponent == 2 else graph.add("Mul", square, x)

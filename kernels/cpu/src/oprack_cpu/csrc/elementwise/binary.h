@@ -1,8 +1,8 @@
 /* Elementwise functions of two tensors, with broadcasting. */
 #pragma once
 
+#include "../simd/doubles.h"
 #include "../simd/halves.h"
-#include "../simd/trig.h"
 #include "../walk.h"
 
 /* Rows of the output. Along a row, an input is contiguous or else stays on one value. */
@@ -10,6 +10,7 @@ typedef struct {
   const void *a, *b;
   void *c;
   loop along, down;
+  double alpha; /* The attr, of the ops that have one. */
 } strip;
 typedef void strip_function(const strip *);
 
@@ -17,6 +18,7 @@ typedef struct {
   loop along;
   walk rows;
   int64_t pieces, grain; /* Long rows are cut into pieces, and short ones grouped. */
+  double alpha;
 } binary_plan;
 
 typedef struct {
@@ -29,7 +31,7 @@ typedef struct {
 
 OUTLINE oprack_status plan_binary(oprack_call *call, walk *w) {
   if (w->too_deep) return OPRACK_DECLINED;
-  binary_plan plan = {.along = walk_remove(w, 0)};
+  binary_plan plan = {.along = walk_remove(w, 0), .alpha = float_or_zero(call, "alpha")};
   plan.rows = *w;
   plan.pieces = divide_up(plan.along.size, GRAIN);
   plan.grain = grain_for(plan.along.size ? plan.along.size + LANES : 0);
@@ -70,25 +72,27 @@ static inline void binary_task(void *context, int64_t begin, int64_t end, int32_
     offsets at = moved((offsets){0}, moved(row.at, plan->along.step, piece * GRAIN), job->element_bytes);
     job->function(&(strip){job->a + at.a, job->b + at.b, job->c + at.c,
                            .along = {min(GRAIN, plan->along.size - piece * GRAIN), plan->along.step},
-                           .down = {rows, plan->rows.loops[0].step}});
+                           .down = {rows, plan->rows.loops[0].step}, plan->alpha});
     if (++piece == plan->pieces) piece = 0, cursor_advance(&row, rows);
   }
 }
 
 OUTLINE oprack_status run_binary(oprack_call *call, strip_function *floats, strip_function *float16s,
-                                 strip_function *bfloat16s) {
+                                 strip_function *bfloat16s, strip_function *doubles) {
   const binary_plan *plan = oprack_state(call);
   const oprack_tensor *c = oprack_output(call, 0);
   strip_function *function = !is_half(c->type) ? floats : c->type == OPRACK_FLOAT16 ? float16s : bfloat16s;
+  if (c->type == OPRACK_FLOAT64) function = doubles;
   binary_job job = {
-      plan, function, oprack_input(call, 0)->data, oprack_input(call, 1)->data, c->data, is_half(c->type) ? 2 : 4};
-  if (plan->rows.count == 1 && plan->pieces == 1) function(&(strip){job.a, job.b, job.c, plan->along, {.size = 1}});
+      plan, function, oprack_input(call, 0)->data, oprack_input(call, 1)->data, c->data, oprack_type_size(c->type)};
+  if (plan->rows.count == 1 && plan->pieces == 1)
+    function(&(strip){job.a, job.b, job.c, plan->along, {.size = 1}, plan->alpha});
   else if (plan->rows.count && plan->pieces)
     oprack_parallel_for(call, plan->rows.count * plan->pieces, plan->grain, binary_task, &job);
   return OPRACK_OK;
 }
 
-INLINE void map_strip(int32_t type, strip s, vec function(vec, vec), bool a_moves, bool b_moves) {
+INLINE void map_strip(int32_t type, strip s, vec function(vec, vec, vec), bool a_moves, bool b_moves) {
   for (int64_t row = 0, bytes = is_half(type) ? 2 : 4; row < s.down.size; row++) {
     offsets at = moved((offsets){0}, s.down.step, row * bytes);
     const char *a = (const char *)s.a + at.a, *b = (const char *)s.b + at.b;
@@ -96,45 +100,78 @@ INLINE void map_strip(int32_t type, strip s, vec function(vec, vec), bool a_move
     const vec fixed_a = splat(a_moves ? 0 : first_as(type, a)), fixed_b = splat(b_moves ? 0 : first_as(type, b));
     EACH_VECTOR(i, lanes, s.along.size, {
       vec x = a_moves ? load_as(type, a, i, lanes) : fixed_a, y = b_moves ? load_as(type, b, i, lanes) : fixed_b;
-      store_as(type, c, i, function(x, y), lanes);
+      store_as(type, c, i, function(x, y, splat((float)s.alpha)), lanes);
     });
   }
 }
 
-/* Defines name_run from an expression in the two inputs. Only float32 is worth a loop for each kind of strip. */
-#define BINARY(name, left, right, expression)                                            \
-  INLINE vec name##_lanes(vec left, vec right) { return expression; }                    \
-  static inline void name##_strip(const strip *s) {                                      \
-    if (!s->along.step.a) map_strip(OPRACK_FLOAT32, *s, name##_lanes, false, true);      \
-    else if (!s->along.step.b) map_strip(OPRACK_FLOAT32, *s, name##_lanes, true, false); \
-    else map_strip(OPRACK_FLOAT32, *s, name##_lanes, true, true);                        \
-  }                                                                                      \
-  static inline void name##_float16s(const strip *s) {                                   \
-    map_strip(OPRACK_FLOAT16, *s, name##_lanes, s->along.step.a, s->along.step.b);       \
-  }                                                                                      \
-  static inline void name##_bfloat16s(const strip *s) {                                  \
-    map_strip(OPRACK_BFLOAT16, *s, name##_lanes, s->along.step.a, s->along.step.b);      \
-  }                                                                                      \
-  static inline oprack_status name##_run(oprack_call *call) {                            \
-    return run_binary(call, name##_strip, name##_float16s, name##_bfloat16s);            \
+INLINE void map_double_strip(strip s, dvec function(dvec, dvec, dvec), bool a_moves, bool b_moves) {
+  for (int64_t row = 0; row < s.down.size; row++) {
+    offsets at = moved((offsets){0}, s.down.step, row);
+    const double *a = (const double *)s.a + at.a, *b = (const double *)s.b + at.b;
+    const dvec fixed_a = dsplat(*a), fixed_b = dsplat(*b);
+    EACH_VECTOR(i, lanes, 2 * s.along.size, {
+      dvec x = a_moves ? dload_part(a, i, lanes) : fixed_a, y = b_moves ? dload_part(b, i, lanes) : fixed_b;
+      dstore_part((double *)s.c + at.c, i, function(x, y, dsplat(s.alpha)), lanes);
+    });
   }
+}
+
+/* Only float32 is worth a loop for each kind of strip. */
+#define FLOAT_STRIPS(name, left, right, expression, doubles)                                  \
+  INLINE vec name##_lanes(vec left, vec right, vec alpha) { return (void)alpha, expression; } \
+  static inline void name##_strip(const strip *s) {                                           \
+    if (!s->along.step.a) map_strip(OPRACK_FLOAT32, *s, name##_lanes, false, true);           \
+    else if (!s->along.step.b) map_strip(OPRACK_FLOAT32, *s, name##_lanes, true, false);      \
+    else map_strip(OPRACK_FLOAT32, *s, name##_lanes, true, true);                             \
+  }                                                                                           \
+  static inline void name##_float16s(const strip *s) {                                        \
+    map_strip(OPRACK_FLOAT16, *s, name##_lanes, s->along.step.a, s->along.step.b);            \
+  }                                                                                           \
+  static inline void name##_bfloat16s(const strip *s) {                                       \
+    map_strip(OPRACK_BFLOAT16, *s, name##_lanes, s->along.step.a, s->along.step.b);           \
+  }                                                                                           \
+  static inline oprack_status name##_run(oprack_call *call) {                                 \
+    return run_binary(call, name##_strip, name##_float16s, name##_bfloat16s, doubles);        \
+  }
+
+/* Defines name_run from an expression in the two inputs and `alpha`. */
+#define BINARY(name, left, right, expression)                                                                       \
+  INLINE dvec name##_double_lanes(dvec left, dvec right, dvec alpha) { IN_DOUBLES return (void)alpha, expression; } \
+  static inline void name##_doubles(const strip *s) {                                                               \
+    if (s->along.step.a && s->along.step.b) map_double_strip(*s, name##_double_lanes, true, true);                  \
+    else map_double_strip(*s, name##_double_lanes, s->along.step.a, s->along.step.b);                               \
+  }                                                                                                                 \
+  FLOAT_STRIPS(name, left, right, expression, name##_doubles)
+
+/* The same without float64. */
+#define FLOAT_BINARY(name, left, right, expression) FLOAT_STRIPS(name, left, right, expression, NULL)
+
+#define UNLESS_ZERO(test, result) choose(equal(test, splat(0)), splat(0), result)
 
 BINARY(add, x, y, x + y)
 BINARY(subtract, x, y, x - y)
 BINARY(multiply, x, y, x *y)
-BINARY(multiply_no_nan, x, y, choose(equal(y, splat(0)), splat(0), x *y))
+BINARY(multiply_no_nan, x, y, UNLESS_ZERO(y, (x * y)))
 BINARY(divide, x, y, x / y)
+BINARY(divide_no_nan, x, y, UNLESS_ZERO(y, x / y))
 BINARY(maximum, x, y, maximum(x, y))
 BINARY(minimum, x, y, minimum(x, y))
 BINARY(squared_difference, x, y, (x - y) * (x - y))
-BINARY(atan2, y, x, vec_atan2(y, x))
+FLOAT_BINARY(atan2, y, x, vec_atan2(y, x))
 
 BINARY(relu_gradient, grad, x, choose(less(splat(0), x), grad, splat(0)))
 BINARY(relu6_gradient, grad, x, choose(less(splat(0), x) & less(x, splat(6)), grad, splat(0)))
+BINARY(leaky_relu_gradient, grad, x, choose(less(splat(0), x), grad, UNLESS_ZERO(alpha, (grad * alpha))))
 BINARY(elu_gradient, grad, y, grad *(at_most(y, splat(0)) + 1))
-BINARY(selu_gradient, grad, y, grad *choose(less(y, splat(0)), y + SELU_FLOOR, splat(SELU_SCALE)))
+BINARY(selu_gradient, grad, y, grad *choose(less(y, splat(0)), y + SELU_FLOOR, SELU_SCALE))
 BINARY(softsign_gradient, grad, x, grad / (1 + absolute(x)) / (1 + absolute(x)))
 BINARY(softplus_gradient, grad, x, grad *vec_sigmoid(x))
 BINARY(tanh_gradient, y, grad, grad *((1 - y) * (1 + y)))
-BINARY(rsqrt_gradient, y, grad, choose(equal(grad, splat(0)), splat(0), -0.5f * y * grad * y * y))
 BINARY(sigmoid_gradient, y, grad, grad *(y *(1 - y)))
+BINARY(reciprocal_gradient, y, grad, UNLESS_ZERO(grad, (-grad * y * y)))
+BINARY(sqrt_gradient, y, grad, UNLESS_ZERO(grad, grad / (y + y)))
+BINARY(rsqrt_gradient, y, grad, UNLESS_ZERO(grad, -0.5f * y * grad * y * y))
+
+/* 1 - y^2 for y = tanh(x), which would cancel, is e (1 + |y|)^2 with e = exp(-2 |x|). */
+BINARY(tanh_slope, x, y, bounded_exp(-2 * absolute(x)) * (1 + absolute(y) * (2 + absolute(y))))

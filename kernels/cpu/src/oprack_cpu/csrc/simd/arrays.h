@@ -55,6 +55,12 @@ INLINE float fold_lanes(vec v, vec combine(vec, vec)) {
 
 INLINE vec add(vec a, vec b) { return a + b; }
 
+/* Whether any lane has a bit set. */
+INLINE bool any_lane(ivec v) {
+  UNROLLED(round, __builtin_ctz(LANES)) v |= (ivec)swap_lanes((vec)v, LANES / 2 >> round);
+  return v[0];
+}
+
 INLINE double wide_total(wide w) {
   dvec v = w.low + w.high;
   double even = v[0], odd = v[1];

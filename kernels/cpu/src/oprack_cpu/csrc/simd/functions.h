@@ -11,6 +11,12 @@ INLINE vec horner(vec x, const float *coefficients, int count) {
 }
 #define POLYNOMIAL(x, ...) horner(x, (const float[]){__VA_ARGS__}, sizeof(const float[]){__VA_ARGS__} / sizeof(float))
 
+/* Rounds ties to even. */
+INLINE vec nearest_whole(vec x) {
+  vec size = absolute(x);
+  return choose(less(size, splat(0x1p23f)), with_sign_of((size + 0x1p23f) - 0x1p23f, x), x);
+}
+
 /* log(2) in two parts. The first is so short that its product with an exponent is exact. */
 #define LOG2_HIGH 0.693359375f
 #define LOG2_LOW -2.12194440e-4f
@@ -125,5 +131,5 @@ INLINE vec normal_probability(vec x) {
 }
 
 /* Shared by Selu and its gradient. The floor is the scale times alpha. */
-#define SELU_SCALE 1.050701f
-#define SELU_FLOOR 1.7580993f
+#define SELU_SCALE splat(1.0507009873554805)
+#define SELU_FLOOR splat(1.7580993408473768)

@@ -1,4 +1,4 @@
-/* The tangent and the inverse trigonometric functions, fitted like those of functions.h. */
+/* The trigonometric functions and their inverses, fitted like those of functions.h. */
 #pragma once
 
 #include "functions.h"
@@ -41,22 +41,42 @@ INLINE vec vec_acos(vec x) {
   return choose(beyond, choose(less(x, splat(0)), splat(2 * HALF_PI), splat(0)) + 2 * angle, HALF_PI - angle);
 }
 
-OUTLINE vec tan_of_large(vec x, mask is_large, vec others) {
-  for (int i = 0; i < LANES; i++) x[i] = (float)tan(x[i]);
-  return choose(is_large, x, others);
+/* Beyond this, taking off quarter turns would need more digits, so the C library does it. */
+#define MAX_ANGLE 1e6f
+
+OUTLINE vec with_large_angles(vec x, double function(double), vec others) {
+  for (int i = 0; i < LANES; i++)
+    if (fabsf(x[i]) > MAX_ANGLE) others[i] = (float)function(x[i]);
+  return others;
 }
 
-/* Quarter turns are taken off in double precision, in two parts. A million of them would need more. */
-INLINE vec vec_tan(vec x) {
-  vec a = absolute(x);
+/* Takes quarter turns off a positive angle, in double precision. Their number is in the low bits of `turns`. */
+INLINE vec within_eighth_turn(vec a, uvec *turns) {
   wide w = widen(a);
   dvec low = (w.low * 0.6366197723675814 + 0x1.8p52) - 0x1.8p52,
        high = (w.high * 0.6366197723675814 + 0x1.8p52) - 0x1.8p52;
-  vec r = narrow((wide){w.low - low * 0x1.921fb544p0 - low * 0x1.0b4611a626331p-34,
-                        w.high - high * 0x1.921fb544p0 - high * 0x1.0b4611a626331p-34});
-  vec z = r * r, is_odd = (vec)((uvec)(narrow((wide){low, high}) + ROUNDER) << 31 >> 1);
+  *turns = (uvec)(narrow((wide){low, high}) + ROUNDER);
+  return narrow((wide){w.low - low * 0x1.921fb544p0 - low * 0x1.0b4611a626331p-34,
+                       w.high - high * 0x1.921fb544p0 - high * 0x1.0b4611a626331p-34});
+}
+
+INLINE mask is_even(uvec turns) { return equal((vec)(turns << 31 >> 1), splat(0)); }
+
+INLINE vec vec_tan(vec x) {
+  uvec turns;
+  vec r = within_eighth_turn(absolute(x), &turns), z = r * r;
   vec y = r + r * z * POLYNOMIAL(z, 0.33333156f, 0.13338818f, 0.05340976f, 0.024435671f, 0.0031108859f, 0.009390838f);
-  y = choose(equal(is_odd, splat(0)), y, -1 / y) * with_sign_of(splat(1), x);
-  mask is_large = less(splat(1e6f), a);
-  return fold_lanes(choose(is_large, splat(1), splat(0)), add) ? tan_of_large(x, is_large, y) : y;
+  y = choose(is_even(turns), y, -1 / y) * with_sign_of(splat(1), x);
+  return any_lane(absolute(x) > MAX_ANGLE) ? with_large_angles(x, tan, y) : y;
+}
+
+/* The sine of x plus 0 or 1 quarter turns. These two are Taylor's series. */
+INLINE vec vec_sine(vec x, int quarters) {
+  uvec turns;
+  vec a = absolute(x), r = within_eighth_turn(a, &turns), z = r * r;
+  vec sine = r + r * z * POLYNOMIAL(z, -1.f / 6, 1.f / 120, -1.f / 5040, 1.f / 362880);
+  vec cosine = POLYNOMIAL(z, 1, -1.f / 2, 1.f / 24, -1.f / 720, 1.f / 40320);
+  uvec sign = ((turns + quarters) >> 1 << 31) ^ (quarters ? (uvec){0} : (uvec)x ^ (uvec)a);
+  vec y = (vec)((uvec)choose(is_even(turns + quarters), sine, cosine) ^ sign);
+  return any_lane(a > MAX_ANGLE) ? with_large_angles(x, quarters ? cos : sin, y) : y;
 }
