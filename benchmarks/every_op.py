@@ -109,7 +109,11 @@ def largest_call(op: str, samples: list[Any]) -> tuple[int, Callable[[], Any], C
 
 def measure(op: str, samples: list[Any]) -> Result | None:
     call = largest_call(op, samples)
-    return call and race(f"{op}, {call[0]:,} elements", call[1], {"TensorFlow": call[2]}, rounds=3, seconds=0.005)
+    if call is None:
+        return None
+    timed = partial(race, f"{op}, {call[0]:,} elements", call[1], {"TensorFlow": call[2]}, seconds=0.005)
+    result = timed(rounds=3)
+    return timed(rounds=11) if result.ratio > 1.3 else result  # The ops that may be listed deserve a steadier figure.
 
 
 def results(pattern: str = ".*") -> Iterator[Result]:

@@ -11,8 +11,8 @@ from pathlib import Path
 from timing import Result
 
 PAGE = Path(__file__).parents[1] / "docs/performance.md"
-CHARTED = ("overhead", "models", "training", "kernels")
-SLOW = 3
+CHARTED = ("overhead", "models", "workloads", "training", "kernels")
+SLOW, VERY_SLOW = 1.5, 3
 
 
 def figure(value: float, unit: str) -> str:
@@ -34,7 +34,8 @@ def table(suite: str, runs: dict[str, list[Result]]) -> str:
     if suite == "every_op":
         slow = sorted((row for row in rows if row[0].ratio > SLOW), key=lambda row: -row[0].ratio)
         median = statistics.median(row[0].ratio for row in rows)
-        note = f"Of {len(rows)} ops, whose median ratio is {median:.2f}, these {len(slow)} are above {SLOW}.\n\n"
+        note = f"Of {len(rows)} ops, whose median ratio is {median:.2f}, these {len(slow)} are above {SLOW}"
+        note += f", and {sum(row[0].ratio > VERY_SLOW for row in slow)} of them above {VERY_SLOW}.\n\n"
         rows = slow
     lines = [["Work", *runs], ["---"] * (1 + len(runs)), *([row[0].work, *map(cell, row)] for row in rows)]
     if suite == "kernels":
@@ -54,7 +55,9 @@ def write(suite: str, text: str) -> None:
     PAGE.write_text(page)
     tables = "".join(match[0] for name in CHARTED if (match := section(name).search(page)))
     rows = re.findall(r"^\| (.+?) \| \*\*([\d.]+)\*\* .*?; (\D+) \d", tables, re.M)
-    PAGE.with_suffix(".svg").write_text(chart([(f"{work} / {peer}", float(ratio)) for work, ratio, peer in rows]))
+    PAGE.with_suffix(".svg").write_text(
+        chart([(f"{work} / {peer}", float(ratio)) for work, ratio, peer in rows if peer != "all"])
+    )
 
 
 def chart(rows: list[tuple[str, float]]) -> str:
