@@ -342,3 +342,51 @@ def test_wordpieces(same, texts, draw):
             split_unknown_characters=draw.random() < 0.5,
             output_row_partition_type=draw.choice(["row_lengths", "row_splits"]),
         )
+
+
+def test_whitespace_tokens(same, texts):
+    spaces = np.packbits(np.isin(np.arange(0x6800), [9, 32, ord("é"), ord("東")]), bitorder="little").tobytes()
+    for shape in SHAPES:
+        same("TFText>WhitespaceTokenizeWithOffsetsV2", input_values=texts(*shape), input_config=spaces)
+
+
+def test_sequence_examples(same, draw):
+    kinds = {"i": ("int64_list", [-1, 7]), "f": ("float_list", [0.5, 2.0]), "b": ("bytes_list", [b"", b"a\0"])}
+
+    def feature(key):
+        kind, values = kinds[key if draw.random() < 0.98 else "i"]
+        count = 2 if key != "i" and draw.random() < 0.98 else draw.randint(0, 3)
+        return {kind: {"value": draw.choices(values, k=count)}} if count else {}
+
+    def record():
+        lists = {key: {"feature": [feature(key) for _ in range(draw.randint(0, 3))]} for key in draw.sample("ifb", 2)}
+        context = {"feature": {key: feature(key) for key in draw.sample("ifb", 2)}}
+        return oprack.train.SequenceExample(context=context, feature_lists={"feature_list": lists}).SerializeToString()
+
+    common = {
+        **{"context_sparse_keys": ["b"], "context_sparse_types": [oprack.string], "Ncontext_sparse": 1},
+        **{"context_dense_keys": ["f"], "context_dense_defaults": [[8.0, 9.0]], "context_dense_shapes": [[2]]},
+        **{"feature_list_sparse_keys": ["i"], "feature_list_sparse_types": [oprack.int64], "Nfeature_list_sparse": 1},
+        **{"feature_list_dense_keys": ["f", "b"], "feature_list_dense_types": [oprack.float32, oprack.string]},
+        **{"feature_list_dense_shapes": [[2], [1, 2]], "Nfeature_list_dense": 2, "debug_name": []},
+    }
+    for kind in "context", "feature_list":
+        ragged = {"keys": ["i"], "value_types": [oprack.int64], "split_types": [oprack.int32]}
+        common |= {f"{kind}_ragged_{name}": value for name, value in ragged.items()}
+    older = {name: value for name, value in common.items() if "ragged" not in name} | {"Ncontext_dense": 1}
+    for round in range(30):
+        records = [record() + (record() if draw.random() < 0.2 else b"") for _ in range(round % 4)]
+        batch, optional = oprack.constant(records, oprack.string), [round % 5 > 0, True]
+        for serialized in batch, record(), record() + b"\x12\x05\n":
+            same(
+                "ParseSequenceExampleV2",
+                serialized=serialized,
+                feature_list_dense_missing_assumed_empty=optional,
+                **common,
+            )
+        same(
+            "ParseSequenceExample",
+            serialized=batch,
+            feature_list_dense_missing_assumed_empty=["f", "b"][not optional[0] :],
+            **older,
+        )

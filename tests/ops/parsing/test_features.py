@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from google.protobuf import json_format
 
 import oprack
 from oprack import errors, float32, int64, io, train
@@ -85,6 +86,23 @@ test_json = check_op(
     ),
     sample(json_examples="{nope").raises(errors.InvalidArgumentError, "JSON"),
 )
+
+
+@pytest.mark.parametrize("kind", ["floatList", "int64_list", "bytesList", "other"])
+def test_json_is_read_as_protobuf_reads_it(kind):
+    values = ["1, -2", "0.1", '"-7", 8', '"aGk=", ""', '"aGk"', '"a-_="', '"NaN"', "NaN", "1e39", "true", "null", ""]
+    for value in [*values, '"9223372036854775808"', '"1_0"', "[1]"]:
+        entry = f'"v": {{"{kind}": {{"value": [{value}]}}}}'
+        for entries in entry, f"{entry}, {entry}", f'"w": {{}}, {entry}':
+            text = f'{{"features": {{"feature": {{{entries}}}}}}}'
+            try:
+                expected = json_format.Parse(text, oprack.train.Example()).SerializeToString(deterministic=True)
+            except json_format.ParseError:
+                with pytest.raises(errors.InvalidArgumentError):
+                    oprack.io.decode_json_example(text)
+            else:
+                assert oprack.io.decode_json_example(text) == expected
+
 
 DESCRIBED = {
     "context_dense_defaults": [np.zeros(0, np.int64)],

@@ -13,6 +13,7 @@ from oprack import errors
 from oprack.pack import Array, Checked, Spec, define, require
 
 MAX_BYTES = 2**30  # For all the strings of one call together.
+_BLOCK = 2**16
 
 decompress = define(
     "DecodeCompressed(bytes: string; compression_type: string = '') -> output: string",
@@ -57,10 +58,14 @@ def _library(compression_type: str) -> tuple[Callable[[], Any], type[Exception]]
 
 def _expand(data: bytes, start_stream: Callable[[], Any], room: int) -> bytes:
     """Decompress one stream after another, as `cat a.gz b.gz` leaves them."""
+    if len(data) <= _BLOCK:  # Most are one short stream.
+        whole: bytes = (stream := start_stream()).decompress(data, room + 1)
+        if stream.eof and not stream.unused_data and len(whole) <= room:
+            return whole
     pieces = []
     stream = None
-    for offset in range(0, len(data), 2**16):  # In blocks, since each stream's end copies the input that is left.
-        block = data[offset : offset + 2**16]
+    for offset in range(0, len(data), _BLOCK):  # In blocks, since each stream's end copies the input that is left.
+        block = data[offset : offset + _BLOCK]
         while block:
             stream = stream or start_stream()
             pieces.append(stream.decompress(block, room + 1))

@@ -1,6 +1,6 @@
 """The op that names the script of each code point. RE2 knows which characters a script has."""
 
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,10 @@ Yezidi=192 Cypro_Minoan=193 Old_Uyghur=194 Tangsa=195 Toto=196 Vithkuqi=197 Kawi
 """
 _NUMBERS = {name: int(number) for name, _, number in (pair.partition("=") for pair in _SCRIPTS.split())}
 _INVALID, _UNKNOWN = -1, 103
+_PAST_THE_LAST = 0x110000
+
+# Each code point's script plus 2, once it has been seen. Untouched pages take no memory.
+_known = np.zeros(_PAST_THE_LAST + 1, np.uint8)
 
 script = define(
     "UnicodeScript(input: int32) -> output: int32",
@@ -51,9 +55,8 @@ def _pattern(name: str) -> Any:
         return None
 
 
-@lru_cache(1 << 16)
 def _script_of(point: int) -> int:
-    if not 0 <= point <= 0x10FFFF:
+    if point == _PAST_THE_LAST:
         return _INVALID
     if 0xD800 <= point < 0xE000:
         return _UNKNOWN
@@ -63,5 +66,11 @@ def _script_of(point: int) -> int:
 
 @script.kernel
 def script_kernel(input: Array) -> Array:
-    points, places = np.unique(input.ravel(), return_inverse=True)
-    return np.fromiter(map(_script_of, points.tolist()), np.int32, len(points))[places].reshape(input.shape)
+    points = np.minimum(input.ravel().view(np.uint32), _PAST_THE_LAST)
+    found = _known.take(points, mode="clip")
+    if not found.all():
+        new = np.unique(points[found == 0])
+        _known[new] = [_script_of(point) + 2 for point in new.tolist()]
+        found = _known.take(points)
+    scripts: Array = np.subtract(found, 2, dtype=np.int32)
+    return scripts.reshape(input.shape)

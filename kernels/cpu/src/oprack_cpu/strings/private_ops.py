@@ -49,6 +49,18 @@ split = define(
 )
 split.check(lambda input: Checked((None,), (None,), (None,), (input.size + 1,)))
 
+split_at_spaces = define(
+    "_SplitAtSpaces(input: string, spaces: string) -> tokens: string, row_splits: int64, starts: int32, ends: int32",
+    "Splits at the code points whose bits are set in `spaces`.",
+)
+
+
+@split_at_spaces.check
+def check_split_at_spaces(input: Spec, spaces: Spec) -> Checked:
+    require(spaces.size == 1, "spaces must be one string")
+    return Checked((None,), (input.size + 1,), (None,), (None,))
+
+
 index_keys = define("_IndexKeys(keys: K) -> slots: uint64", "Makes a hash index of distinct keys.", K=INDICES | string)
 
 

@@ -47,8 +47,7 @@ OUTLINE bool read_field(wire_span *span, wire_field *field) {
 /* Runs its statement for each field of a message, and makes the function return false if that is malformed. */
 #define EACH_FIELD(field, message)                                              \
   for (wire_span field##_rest = (message); field##_rest.at < field##_rest.end;) \
-    if (!read_field(&field##_rest, &field))                                     \
-      return false;                                                             \
+    if (!read_field(&field##_rest, &field)) return false;                       \
     else
 
 /* One feature of one example. */
@@ -57,6 +56,7 @@ typedef struct {
   const uint8_t *from; /* Lists before this were replaced by one of another kind. */
   int64_t count;
   int kind;
+  bool is_step; /* Then `entry` is one field of a FeatureList. */
 } feature;
 
 /* Where values go: the elements of an output from `at` on. With no output they are only counted. */
@@ -95,7 +95,7 @@ OUTLINE bool read_feature(feature *found, value_sink *sink) {
   wire_field value, list;
   value_sink counter = {0};
   EACH_FIELD(value, found->entry) {
-    if (value.number != 2 || value.type != WIRE_BYTES) continue;
+    if (value.number != (found->is_step ? 1 : 2) || value.type != WIRE_BYTES) continue;
     EACH_FIELD(list, value.bytes) {
       if (list.number > INT64_LIST || list.type != WIRE_BYTES) continue;
       if (!sink && (int)list.number != found->kind)
@@ -107,13 +107,14 @@ OUTLINE bool read_feature(feature *found, value_sink *sink) {
   return true;
 }
 
-/* Fills `found[i]` for `keys[i]`. Of two entries with one key, the later counts. */
-OUTLINE bool find_features(oprack_string example, const oprack_string *keys, int64_t count, feature *found) {
+/* Finds the entry for each key in the map that is in a field of an example. Of two with one key, the later counts. */
+OUTLINE bool find_entries(oprack_string example, uint64_t field, const oprack_string *keys, int64_t count,
+                          feature *found) {
   wire_field features, entry, part;
   const wire_span whole = {(const uint8_t *)example.data, (const uint8_t *)example.data + example.size};
-  for (int64_t i = 0; i < count; i++) found[i] = (feature){{whole.at, whole.at}, whole.at, 0, NO_LIST};
+  for (int64_t i = 0; i < count; i++) found[i] = (feature){{whole.at, whole.at}, whole.at, 0, NO_LIST, false};
   EACH_FIELD(features, whole) {
-    if (features.number != 1 || features.type != WIRE_BYTES) continue;
+    if (features.number != field || features.type != WIRE_BYTES) continue;
     EACH_FIELD(entry, features.bytes) {
       if (entry.number != 1 || entry.type != WIRE_BYTES) continue;
       wire_span key = {whole.at, whole.at};
@@ -125,6 +126,12 @@ OUTLINE bool find_features(oprack_string example, const oprack_string *keys, int
           found[i].entry = entry.bytes;
     }
   }
+  return true;
+}
+
+/* Fills `found[i]` for `keys[i]`, from an Example or from the context of a SequenceExample. */
+OUTLINE bool find_features(oprack_string example, const oprack_string *keys, int64_t count, feature *found) {
+  if (!find_entries(example, 1, keys, count, found)) return false;
   for (int64_t i = 0; i < count; i++)
     if (!read_feature(&found[i], NULL)) return false;
   return true;

@@ -72,3 +72,24 @@ static inline oprack_status split_v2_run(oprack_call *call) {
   }
   return write_token_matrix(&list);
 }
+
+/* TensorFlow Text's whitespace tokenizer. Input 1 has a bit for each code point, which is set for a space. */
+static inline oprack_status whitespace_run(oprack_call *call) {
+  const oprack_string *texts = input_strings(call, 0), bits = *input_strings(call, 1);
+  token_list list;
+  if (!begin_tokens(&list, call)) return NO_MEMORY;
+  for (int64_t row = 0, rows = oprack_input(call, 0)->size; row < rows; row++, end_row(&list)) {
+    const oprack_string text = texts[row];
+    int64_t start = 0;
+    for (int64_t at = 0, width; at < text.size; at += width) {
+      int32_t point;
+      width = read_character(text.data + at, &point);
+      if (point == MALFORMED || point >> 3 >= bits.size || !(bits.data[point >> 3] >> (point & 7) & 1)) continue;
+      /* As in the tokens that vocabularies hold, a word keeps all but the last byte of a wide space. */
+      if (at > start) add_token(&list, part_of(text, start, at + width - 1));
+      start = at + width;
+    }
+    if (start < text.size) add_token(&list, part_of(text, start, text.size));
+  }
+  return write_tokens(&list, 0) && write_offsets(&list, 2, 1) ? OPRACK_OK : NO_MEMORY;
+}

@@ -16,6 +16,7 @@
 #include "../parsing/csv.h"
 #include "../parsing/examples.h"
 #include "../parsing/raw.h"
+#include "../parsing/sequences.h"
 #include "../reduce/scans.h"
 #include "../strings/base64.h"
 #include "../strings/characters.h"
