@@ -52,6 +52,34 @@ typedef struct host_step {
   const host_operand *operands; /* One for each of the plan's tensors. */
 } host_step;
 
+/* A value that each turn of a loop hands to the next. All but `bytes` are positions among the loop's bases. The result
+ * is copied from `source` to `next` unless it is there, and then `current` and `next` change places. */
+typedef struct host_carry {
+  int64_t current, next, source, bytes;
+} host_carry;
+
+/* An element that each turn puts in a list. The first three are positions among the loop's bases. */
+typedef struct host_store {
+  int64_t index, length; /* Each is an int32, and the index must be below the length. */
+  int64_t item;          /* 0 empties the slot. */
+  int64_t bytes, capacity;
+  char *rows, *is_set;
+} host_store;
+
+typedef struct host_loop {
+  const host_step *steps;
+  const host_carry *carries;
+  const host_store *stores;
+  int64_t step_count, carry_count, store_count;
+  void **bases;
+  int64_t verdict; /* The base of the bool that says whether another turn follows. */
+  int64_t *times;  /* NULL, or room for the clock before each step and after the last, for each turn of a call. */
+  int64_t turns;    /* How many are complete. */
+  int64_t position; /* The next step of the turn that is under way. */
+} host_loop;
+
+enum { HOST_LOOP_ENDED, HOST_LOOP_PAUSED, HOST_LOOP_FULL, HOST_LOOP_FAILED };
+
 /* Why the last call on this thread failed. */
 const char *host_message(void);
 
@@ -83,6 +111,10 @@ oprack_status host_run_steps(const host_step *steps, int64_t count, void **bases
  * step to go on with, or for a failure `-1 - (step << 32 | status)`. */
 int64_t host_resume_steps(const host_step *steps, int64_t count, int64_t first, void **bases);
 
+/* Completes at most so many more turns, and pauses as `host_resume_steps` does. `HOST_LOOP_FULL` says that a store
+ * needs more capacity, with which the turn can be completed. */
+int32_t host_repeat_steps(host_loop *loop, int64_t turns);
+
 /* Prepares the same steps for other sizes, or returns NULL. `NativeSteps.numbers` says what `numbers` holds. */
 host_step *host_resize_steps(const host_step *models, int64_t count, const int64_t *numbers, int64_t length);
 void host_free_steps(host_step *steps);
@@ -103,6 +135,8 @@ void host_free_saved(oprack_string *saved);
 /* Sets `handle->object`, which the caller destroys if it is not NULL, even on failure. */
 oprack_status host_restore_resource(host_handle *handle, const char *bytes, int64_t size);
 /* cdef end */
+
+enum { NANOSECONDS_BETWEEN_PAUSES = 20 * 1000 * 1000 };
 
 void host_set_message(const char *format, ...);
 

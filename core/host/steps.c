@@ -5,8 +5,6 @@
 #include "host.h"
 #include "platform.h"
 
-enum { NANOSECONDS_BETWEEN_PAUSES = 20 * 1000 * 1000 };
-
 int64_t host_resume_steps(const host_step *steps, int64_t count, int64_t first, void **bases) {
   int64_t deadline = count - first > 1 ? platform_nanoseconds() + NANOSECONDS_BETWEEN_PAUSES : 0;
   for (int64_t i = first; i < count; i++) {

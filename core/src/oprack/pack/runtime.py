@@ -32,6 +32,7 @@ from oprack._values.tensor import Array, BaseVariable, SymbolicTensor, Tensor, a
 
 if TYPE_CHECKING:
     from oprack._cli.calls import parse_argument, plan_call
+    from oprack._native.loops import NativeLoop as NativeLoop
     from oprack._native.steps import NativeSteps
     from oprack.pack._index_builder import build_index
     from oprack.pack._nests import flatten, map_leaves, unflatten
@@ -123,6 +124,7 @@ def rewrite(name: str, *ops: str, stage: int = 0) -> Callable[[_Rule], _Rule]:
 
 # What a first op does without. `NativeSteps` also loads the C host, which NumPy kernels do not need.
 _LAZY = {
+    "NativeLoop": "oprack._native.loops",
     "NativeSteps": "oprack._native.steps",
     "VariableState": "oprack.pack._variables",
     "build_index": "oprack.pack._index_builder",

@@ -192,9 +192,17 @@ def set_item_gradient(grad: Tensor, index: Tensor, item_shape: Ints, element_dty
 
 @set_item.gradient("input_handle")
 def overwritten_gradient(
-    grad: Tensor, input_handle: Tensor, index: Tensor, item_shape: Ints, element_dtype: DType
+    grad: Tensor,
+    input_handle: Tensor,
+    index: Tensor,
+    item_shape: Ints,
+    element_dtype: DType,
+    resize_if_index_out_of_bounds: bool,
 ) -> Tensor:
-    return resized_like(erased(grad, index, shape_tensor(item_shape), element_dtype), input_handle, element_dtype)
+    rest = erased(grad, index, shape_tensor(item_shape), element_dtype)
+    if resize_if_index_out_of_bounds or element_dtype is variant:
+        return resized_like(rest, input_handle, element_dtype)
+    return rest  # A loop's gradient then need not keep each turn's list.
 
 
 erase = define(

@@ -81,4 +81,4 @@ def _add(a: Any, b: Any, shift: int) -> Any:
         return b if a is None else a
     if shift < 0:
         return np.asarray(a + b, a.dtype)
-    return [x if y is None else y if x is None else _add(x, y, shift - BITS) for x, y in zip(a, b)]
+    return [_add(x, y, shift - BITS) for x, y in zip(a, b)]

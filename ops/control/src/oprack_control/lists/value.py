@@ -3,58 +3,86 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from oprack import DType, errors, raw_ops, variant
 from oprack.pack import Array, require, require_rank
 from oprack.pack.runtime import adopt
-from oprack_control.elements import Partial, Unset, known, merge, open_handle, zeros
-from oprack_control.lists.slots import Slots
+from oprack_control.elements import Partial, Unset, known, merge, open_handle, unstack, zeros
+from oprack_control.lists.slots import Slots, slots_of
 
 _require_fit = lru_cache(maxsize=256)(merge)  # A loop asks the same at every turn.
+_NO_SLOTS = Slots()
+
+
+class Rows(NamedTuple):
+    """A list's elements as the rows of one array. A row that is not set holds anything."""
+
+    values: Array
+    is_set: Array | None = None  # None if all are.
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    def get(self, index: int) -> Array | None:
+        return self.values[index, ...] if self.is_set is None or self.is_set[index] else None
+
+    def as_slots(self) -> Slots:
+        items = unstack(self.values)
+        return slots_of(items if self.is_set is None else [x if on else None for x, on in zip(items, self.is_set)])
 
 
 class TensorList:
     """An empty slot reads as zeros, so the gradient of a list is a list that is mostly empty.
 
-    A loop's gradient uses lists as stacks. So a push only links to the list below it, until the slots are asked for.
+    Its slots are made only when they are asked for. Until then, a list that came from one tensor, or from a loop in C,
+    has `rows`. A loop's gradient uses lists as stacks, so a push only links to the list below it.
     """
 
-    __slots__ = ("_link", "_slots", "dtype", "element_shape", "limit", "size")
+    __slots__ = ("_link", "_slots", "dtype", "element_shape", "limit", "rows", "size")
 
-    def __init__(self, dtype: DType, element_shape: Partial, slots: Slots, limit: int = -1) -> None:
+    def __init__(self, dtype: DType, element_shape: Partial, elements: Slots | Rows, limit: int = -1) -> None:
         self.dtype = dtype
         self.element_shape = element_shape
         self.limit = limit
-        self.size = slots.size
-        self._slots = slots
+        self.size = elements.size
+        self.rows = elements if isinstance(elements, Rows) else None
+        self._slots = elements
         self._link: tuple[TensorList, Array] | None = None
 
     @property
     def slots(self) -> Slots:
-        if self._link:
-            below, items = self, []
-            while link := below._link:
-                below = link[0]
-                items.append(link[1])
-            slots = below._slots
+        below, items = self, []
+        while link := below._link:
+            below = link[0]
+            items.append(link[1])
+        if isinstance(slots := below._slots, Rows):
+            slots = below._slots = slots.as_slots()
+        if items:
             for item in reversed(items):
                 slots = slots.with_item(slots.size, item)
             self._slots = slots
             self._link = None
-        return self._slots
+        return slots
+
+    @property
+    def may_have_elements(self) -> bool:
+        """Whether any slot may be set. It takes no time to ask."""
+        return self._link is not None or isinstance(slots := self._slots, Rows) or slots.root is not None
 
     @property
     def is_blank(self) -> bool:
         """Whether it is the zero gradient of a TensorArray's flow, whose maker may not have known the type."""
         return self.size == 2**31 - 1 and next(iter(self.slots.items()), None) is None
 
-    def with_slots(self, slots: Slots) -> TensorList:
+    def with_slots(self, slots: Slots | Rows) -> TensorList:
         return TensorList(self.dtype, self.element_shape, slots, self.limit)
 
     def read(self, index: int, shape: Partial) -> Array:
-        item = self.slots.get(index)
+        item = (self.rows or self.slots).get(index)
         if item is not None:
             _require_fit(shape, item.shape)
             return item
@@ -68,7 +96,7 @@ class TensorList:
         _require_fit(self.element_shape, item.shape)
         if 0 <= self.limit <= self.size:
             raise errors.InvalidArgumentError(f"the list is full: its max_num_elements is {self.limit}")
-        longer = TensorList(self.dtype, self.element_shape, self._slots, self.limit)
+        longer = TensorList(self.dtype, self.element_shape, _NO_SLOTS, self.limit)
         longer.size, longer._link = self.size + 1, (self, item)
         return longer
 
@@ -77,7 +105,9 @@ class TensorList:
             _require_fit(shape, link[1].shape)
             return link
         require(self.size > 0, "input_handle is an empty list")
-        return self.with_slots(self.slots.resized(self.size - 1)), self.read(self.size - 1, shape)
+        last, rows = self.size - 1, self.rows
+        rest = Rows(rows.values[:last]) if rows and rows.is_set is None else self.slots.resized(last)
+        return self.with_slots(rest), self.read(last, shape)
 
     def zeros_like(self) -> TensorList:
         slots = Slots().resized(self.size)

@@ -25,7 +25,7 @@ from oprack_control import elements
 from oprack_control.elements import MAX_ELEMENTS, Partial, merge
 from oprack_control.lists.items import erased, resized_like, shape_tensor
 from oprack_control.lists.slots import Slots, slots_of
-from oprack_control.lists.value import TensorList, open_list, partial_shape
+from oprack_control.lists.value import Rows, TensorList, open_list, partial_shape
 
 
 def check_rows(tensor: Spec, indices: Spec | None = None, element_shape: Array | None = None) -> Checked:
@@ -53,7 +53,7 @@ from_tensor.check(check_rows)
 
 @from_tensor.kernel(widen=False)
 def from_tensor_kernel(tensor: Array, shape: Partial, element_dtype: DType) -> Array:
-    return box(TensorList(element_dtype, shape, slots_of(elements.unstack(tensor))))
+    return box(TensorList(element_dtype, shape, Rows(tensor)))
 
 
 @from_tensor.gradient("tensor")
@@ -85,6 +85,9 @@ def stack_kernel(input_handle: Array, shape: Partial, element_dtype: DType, num_
     items = open_list(input_handle, element_dtype)
     size = items.size
     require(num_elements in (-1, size), f"num_elements is {num_elements}, but the list has {size}")
+    if size and items.rows and items.rows.is_set is None:
+        merge(merge(shape, items.element_shape), items.rows.values.shape[1:])
+        return items.rows.values
     return elements.stack(dict(items.slots.items()), size, merge(shape, items.element_shape), element_dtype)
 
 

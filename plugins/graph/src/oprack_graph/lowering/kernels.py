@@ -10,9 +10,9 @@ import numpy as np
 
 from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import DeclinedError, Kernel, Placement, Plan, Undecided, kernels_of, objection
-from oprack_graph.lowering.plans import Planned, Planner, is_first_party
+from oprack_graph.lowering.plans import Planned, Planner
 from oprack_graph.symbolic.facts import Guards
-from oprack_graph.symbolic.sizes import derived, derived_atom, hint
+from oprack_graph.symbolic.sizes import derived, derived_atom, hint, is_first_party
 from oprack_graph.symbolic.structures import sizes_in, structure_key, substituted
 
 

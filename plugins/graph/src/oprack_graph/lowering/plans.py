@@ -10,14 +10,24 @@ from typing import Any, NamedTuple
 from oprack import errors
 from oprack.pack import Array
 from oprack.pack.process import cached_property, raise_if_signal
-from oprack.pack.runtime import Call, Plan, Undecided, array_of, home_of, spec_of
+from oprack.pack.runtime import Call, Plan, Undecided, array_of, spec_of
 from oprack_graph.ir import Node, Value
 from oprack_graph.lowering.values import Formula, is_symbolic
 from oprack_graph.passes.cse import call_key, tensor_key
 from oprack_graph.symbolic.calls import SymbolicSpec, symbolic_plan
 from oprack_graph.symbolic.facts import Guards
 from oprack_graph.symbolic.polynomials import Atom
-from oprack_graph.symbolic.sizes import NONNEGATIVE, Dim, Size, derived, derived_atom, free_atoms, hint, key_of
+from oprack_graph.symbolic.sizes import (
+    NONNEGATIVE,
+    Dim,
+    Size,
+    derived,
+    derived_atom,
+    free_atoms,
+    hint,
+    is_first_party,
+    key_of,
+)
 from oprack_graph.symbolic.structures import sizes_in, structure_key, substituted
 
 
@@ -167,11 +177,6 @@ class Checker:
         except (Undecided, errors.OpError) as error:
             raise_if_signal(error)
             return None
-
-
-def is_first_party(pack: str) -> bool:
-    """Other code may tell a size from an integer, by its type or its text, so it is asked again for the real sizes."""
-    return home_of("pack", pack) is not None
 
 
 @dataclass(eq=False)

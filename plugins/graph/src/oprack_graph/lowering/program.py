@@ -41,7 +41,7 @@ def lifetimes(
             owners = list(map(owner_of, node.inputs))
             last_steps.update(dict.fromkeys([*owners, *node.outputs], position))
             if isinstance(step, list) and isinstance(node, Planned):
-                uses.append(Use(owners, node.outputs, _overwritable(node, owners)))
+                uses.append(Use(owners, node.outputs, overwritable(node)))
             else:
                 seen_by_python.update(owners)
     last_steps.update(dict.fromkeys(map(owner_of, results), len(steps)))
@@ -52,9 +52,9 @@ def nodes_of(step: Step) -> Sequence[Node]:
     return step if isinstance(step, list) else [step]
 
 
-def _overwritable(node: Planned, owners: Sequence[Value]) -> list[Value]:
+def overwritable(node: Planned) -> list[Value]:
     """Return the inputs that a kernel may write its first output over: those it sees only in the output's form."""
-    native = node.example.native
+    native, owners = node.example.native, [*map(owner_of, node.inputs)]
     if not node.outputs or native is None or not native.kernel.may_alias:
         return []
     forms = [(value.dtype, *map(key_of, value.shape or ())) for value in (node.outputs[0], *node.inputs)]

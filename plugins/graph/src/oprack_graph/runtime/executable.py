@@ -49,8 +49,7 @@ class Build:
     def flow_step(self, call: Call) -> FlowStep:
         """Return the step for a branch or a loop, which all programs that contain it share."""
         if (found := self._flow_steps.get(call)) is None:
-            build = self._self
-            found = self._flow_steps.setdefault(call, flow_step(call, lambda function: build.executable(function).run))
+            found = self._flow_steps.setdefault(call, flow_step(call, self._self))
         return found
 
 

@@ -20,6 +20,7 @@ from oprack_graph.backends.python.emitter import Emitted, Host, emit
 from oprack_graph.backends.python.source import FunctionWriter
 from oprack_graph.ir import GraphFunction, Value
 from oprack_graph.lowering.lower import Lowered, constant_handles, lower
+from oprack_graph.lowering.program import Program
 from oprack_graph.lowering.specialise import Shared, variable_shape
 from oprack_graph.runtime.arrivals import MAX_KEYED, Arrivals, Variation
 from oprack_graph.shapes import state_in
@@ -102,7 +103,10 @@ class Segment:
     def _emit(self, compiled: _Compiled) -> Emitted:
         dims = [dim for value, _ in self._arriving for dim in compiled.arrivals.dims(value)]
         program = dataclasses.replace(compiled.lowered.program, arrivals=dims)
-        return emit(program, self._context.owner, keep=compiled.lowered.folded)
+        return self._emit_program(program, keep=compiled.lowered.folded)
+
+    def _emit_program(self, program: Program, keep: object) -> Emitted:
+        return emit(program, self._context.owner, keep)
 
     def _keep(self, key: Hashable, instance: Instance, slots: Slots) -> Instance:
         if self.key(slots) == key:  # No variable has changed its shape meanwhile.

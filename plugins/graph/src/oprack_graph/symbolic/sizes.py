@@ -91,10 +91,15 @@ def _modulo(dividend: Polynomial, divisor: Polynomial) -> Dim:
     return _dim(dividend) - _floor_divide(dividend, divisor) * _dim(divisor)
 
 
+def is_first_party(pack: str) -> bool:
+    """Other code may tell a size from an integer, by its type or its text, so it is asked again for the real sizes."""
+    return home_of("pack", pack) is not None
+
+
 @cache
 def _knows_sizes(module: str) -> bool:
     package = module.partition(".")[0]
-    is_ours = package == "oprack" or (package.startswith("oprack_") and home_of("pack", package[7:]) is not None)
+    is_ours = package == "oprack" or (package.startswith("oprack_") and is_first_party(package[7:]))
     return is_ours or package == "numpy" or package in sys.stdlib_module_names
 
 

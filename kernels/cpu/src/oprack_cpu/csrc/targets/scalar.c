@@ -14,6 +14,7 @@
 #include "../movement/pad.h"
 #include "../movement/slices.h"
 #include "../parsing/csv.h"
+#include "../loops/rows.h"
 #include "../parsing/examples.h"
 #include "../parsing/raw.h"
 #include "../parsing/sequences.h"

@@ -20,9 +20,9 @@ The names `k` are the same for all sizes. `b` holds what depends on them, which 
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import getitem
 from time import perf_counter_ns
 from typing import Any, NamedTuple, Protocol
 
@@ -33,15 +33,16 @@ from oprack.pack import runtime
 from oprack.pack.runtime import Call, Plan, Slot, array_of, invoke
 from oprack_graph.backends.python import support
 from oprack_graph.backends.python.binder import Bind, Binder
+from oprack_graph.backends.python.runs import FIRST_ARRAY, Runs
 from oprack_graph.backends.python.source import FunctionWriter
 from oprack_graph.flow import is_flow
 from oprack_graph.ir import Node, Value
 from oprack_graph.lowering.plans import Planned, Planner
 from oprack_graph.lowering.program import Program, nodes_of
-from oprack_graph.lowering.schedule import Step, items_of, owner_of, prepared
+from oprack_graph.lowering.schedule import Step, owner_of, prepared
 from oprack_graph.lowering.values import Formula
 from oprack_graph.symbolic.polynomials import Atom
-from oprack_graph.symbolic.sizes import Dim, Size, hint, key_of
+from oprack_graph.symbolic.sizes import Dim
 from oprack_graph.symbolic.structures import sizes_in, structure_key
 
 
@@ -60,10 +61,6 @@ class Emitted(NamedTuple):
     bind: Bind
 
 
-class _Offset(NamedTuple):
-    buffer: int
-
-
 def emit(program: Program, host: Host, keep: object) -> Emitted:
     """`keep` lives as long as the result does."""
     emitter = _Emitter(program, host)
@@ -79,13 +76,7 @@ class _Emitter:
         self._culprits: dict[int, tuple[str, str]] = {}  # For a line, its node's name, and its op if errors lack that.
         self._names: dict[Value, str] = {}
         self._measured = 0
-        sizes = {key_of(buffer.nbytes): buffer.nbytes for buffer in program.buffers}
-        positions = {key: at for at, key in enumerate(sizes)}
-        below = [buffer.below for buffer in program.buffers]
-        layout = support.Layout(below, [positions[key_of(buffer.nbytes)] for buffer in program.buffers])
-        self._offsets = layout(*map(hint, sizes.values()))  # For the call at hand.
-        self._layout = self.binder.atom(layout, *sizes.values())
-        self._is_layout_fixed = Size not in map(type, sizes.values())
+        self._runs = Runs(program, self.binder)
 
     def write(self) -> None:
         program, code, host = self._program, self.code, self._host
@@ -95,11 +86,8 @@ class _Emitter:
         if program.spent:
             code.line("".join(f"slots[{slot}] = " for slot in program.spent) + "None")
         if program.buffers:
-            size = (
-                code.name(self._offsets[-1])
-                if self._is_layout_fixed
-                else self._bound(operator.getitem, self._layout, -1)
-            )
+            runs = self._runs
+            size = code.name(runs.offsets[-1]) if runs.is_layout_fixed else self._bound(getitem, runs.layout, -1)
             code.line(f"arena = {code.name(support.take_arena)}({code.name(host.arenas)}, {size})")
         if any(isinstance(step, list) for step in program.steps):
             code.line("at = 0")
@@ -179,44 +167,21 @@ class _Emitter:
         code.line(f"{code.name(report)}({code.name([*map(_timed_plan, steps)])}, ({times}), ({shapes}))")
 
     def _write_run(self, nodes: Sequence[Planned]) -> None:
-        native, code, places = runtime.NativeSteps, self.code, self._program.places
+        native, code = runtime.NativeSteps, self.code
         bases: dict[Value, int] = {}
-
-        def operand(value: Value, is_constant: bool = False) -> tuple[int, Any]:
-            if is_constant:
-                return 0, 0
-            owner = owner_of(value)
-            return (1, _Offset(places[owner])) if owner in places else (bases.setdefault(owner, len(bases) + 2), 0)
-
-        rows = []
+        steps, resized = self._runs.prepare(nodes, lambda owner: bases.setdefault(owner, FIRST_ARRAY + len(bases)))
         for node in nodes:
-            operands = [operand(value, known is not None) for value, known in zip(node.inputs, node.example.values)]
-            rows.append(operands + [operand(value) for value in node.outputs])
             for value in node.outputs:
-                if value not in places:
+                if value not in self._program.places:
                     self._culprits[len(code.lines)] = node.name, node.op
-                    code.line(
-                        f"{self._declare(value)} = {self._bound(support.Allocator(value.dtype), *value.shape or ())}()"
-                    )
-        placed = [[(base, offset and self._offsets[offset.buffer]) for base, offset in row] for row in rows]
-        steps = native([(node.example.native, row) for node, row in zip(nodes, placed)])  # type: ignore[misc]
-        is_fixed = self._is_layout_fixed and not any(node.checked for node in nodes)
-        run = code.name(steps.resume) if is_fixed else self._resized(steps, nodes, rows)
+                    allocator = self._bound(support.Allocator(value.dtype), *value.shape or ())
+                    code.line(f"{self._declare(value)} = {allocator}()")
+        run = code.name(steps.resume) if resized is None else self.binder.name(resized)
         null = code.name(native.NULL)
         addresses = [f"{code.name(native.address_of)}({self._held(value)})" for value in bases]
         arguments = ", ".join([null, "arena" if self._program.buffers else null, *addresses])
         check = partial(support.check_run, steps, [node.name for node in nodes])
         code.line(f"while at := {run}(at, [{arguments}]): {code.name(check)}(at)")
-
-    def _resized(self, steps: runtime.NativeSteps, nodes: Sequence[Planned], rows: Sequence[Any]) -> str:
-        flat = steps.numbers(rows, [_changes(node) if node.checked else None for node in nodes])
-        sizes = {key_of(item): item for item in flat if type(item) is Size}
-        index = {key: at for at, key in enumerate(sizes, len(self._offsets))}
-        varying = {at: item for at, item in enumerate(flat) if type(item) in (Size, _Offset)}
-        which = [item.buffer if isinstance(item, _Offset) else index[key_of(item)] for item in varying.values()]
-        numbers = np.array([0 if at in varying else item for at, item in enumerate(flat)], np.int64)
-        resizer = support.Resizer(steps, numbers, np.array([*varying], np.intp), np.array(which, np.intp))
-        return self._bound(resizer, self._layout, *sizes.values())
 
     def _write_kernel(self, node: Planned, function: Callable[..., Any], template: Sequence[Any]) -> None:
         """Call a NumPy kernel directly, and hold its results to the types and shapes that were planned."""
@@ -284,21 +249,6 @@ def _may_use_constants(node: Planned) -> bool:
     """Say whether a kernel might have prepared something from the constants that are not static inputs."""
     plan = node.example
     return plan.kernel.language != "NumPy" and any(value is not None for value in plan.values)
-
-
-def _changes(node: Planned) -> tuple[list[Any], dict[int, list[Any]], dict[str, Sequence[Any]]]:
-    """Return all that a C kernel sees of a node and that may differ with the sizes."""
-    values = {at: node.inputs[at] for at in node.plan.static_inputs}
-    attrs = {**node.plan.attrs, **node.plan.derived}
-    return (
-        [value.shape or () for value in (*node.inputs, *node.outputs)],
-        {
-            at: [*value.content.flat]
-            for at, value in values.items()
-            if isinstance(value, Formula) and value.content is not None
-        },
-        {name: items_of(value) for name, value in attrs.items() if Size in map(type, items_of(value))},
-    )
 
 
 def _timed_plan(step: Step) -> Plan | None:

@@ -1,0 +1,119 @@
+"""Turns the body of a loop into a function of plain tensors, without the work that is the same at every turn."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import oprack
+from oprack.pack import INDICES
+from oprack_graph.flow import is_flow
+from oprack_graph.ir import Graph, GraphFunction, Node, Value, needed_nodes
+from oprack_graph.loops.lists import Lists, Operand, Store, UnsuitedError, Use, Version
+
+
+class Turn(NamedTuple):
+    """`function` takes the loop's values, with each list's length in its place, then what `prologue` gives for them,
+    and then the arrays of the lists that it reads. It returns each value that is named here."""
+
+    function: GraphFunction
+    prologue: GraphFunction | None
+    carried: Mapping[int, Value]  # The next values of those that change, by position.
+    settled: Mapping[int, Value]  # The constants that replace values which nothing reads.
+    verdict: Value
+    stores: Sequence[Store]
+    lists: Mapping[int, Use]
+    sizes: set[Value]  # The inputs that stay the same, and that shapes depend on.
+
+
+def turn_of(iteration: GraphFunction) -> Turn:
+    """`iteration` returns the next values, and then whether to go on. Raises `UnsuitedError`."""
+    *results, verdict = iteration.outputs
+    if iteration.has_effects or not verdict.dtype.is_bool:
+        raise UnsuitedError
+    fixed = {value for value, result in zip(iteration.inputs, results) if result is value}
+    nodes, hoisted = _without_invariants(iteration, fixed)
+    read = {value for node in nodes for value in node.inputs} | {verdict}
+    read |= {result for value, result in zip(iteration.inputs, results) if result is not value}
+
+    graph = Graph(iteration.name)
+    lists, new = Lists(graph), dict[Value, Operand]()
+    for at, value in enumerate(iteration.inputs):
+        if value.dtype is oprack.variant and value in read:
+            new[value] = lists.arriving(at, graph.input(oprack.int32, ()))
+        else:
+            new[value] = graph.input(value.dtype, value.shape)
+    new |= {value: graph.input(value.dtype) for value in hoisted}
+    unchanging = {item for value in (*fixed, *hoisted) if isinstance(item := new[value], Value)}
+    for node in nodes:
+        new.update(zip(node.outputs, _restated(graph, lists, node, [new.get(value, value) for value in node.inputs])))
+
+    def named(value: Operand) -> Value:
+        """A node of its own makes lowering describe a value, whatever it is."""
+        if isinstance(value, Version) or value.dtype.numpy.hasobject:
+            raise UnsuitedError
+        return graph.add("Identity", [value]).outputs[0]
+
+    carried, settled, stores = {}, {}, list[Store]()
+    for at, (value, result) in enumerate(zip(iteration.inputs, results)):
+        after = new.get(result, result)
+        if isinstance(after, Version) and after.position == at and not after.is_zeros:
+            stores += after.stores
+            after = after.length
+        elif at in lists.uses:
+            raise UnsuitedError
+        if result.constant is not None and value not in read:
+            settled[at] = result
+        elif after is not graph.inputs[at]:
+            named(graph.inputs[at])
+            carried[at] = named(after)
+    if lists.stores != set(stores) or any(at in carried for use in lists.uses.values() for at in use.twins):
+        raise UnsuitedError
+    stores = [Store(at, named(index), named(length), item and named(item)) for at, index, length, item in stores]
+    verdict = named(new.get(verdict, verdict))
+    outputs = [*carried.values(), verdict, *(value for store in stores for value in store[1:] if value is not None)]
+    arrays = [value for use in lists.uses.values() for value in use.arrays]
+    inputs = [*graph.inputs[: len(results) + len(hoisted)], *arrays]
+    prologue = GraphFunction(iteration.name, iteration.inputs, needed_nodes(iteration.nodes, hoisted), hoisted)
+    return Turn(
+        GraphFunction(iteration.name, inputs, graph.nodes, outputs),
+        prologue if hoisted else None,
+        carried,
+        settled,
+        verdict,
+        stores,
+        lists.uses,
+        unchanging & _behind_shapes(graph.nodes),
+    )
+
+
+def _without_invariants(function: GraphFunction, fixed: set[Value]) -> tuple[list[Node], list[Value]]:
+    """Return the nodes whose results change from turn to turn, and what they and the function take from the others."""
+    nodes, made = [], set[Value]()
+    for node in function.nodes:
+        is_repeatable = not node.is_stateful or node.call.op.equivalent_read is not None
+        is_invariant = all(x in fixed or x in made or x.constant is not None for x in node.inputs)
+        if is_repeatable and is_invariant and not any(x.dtype is oprack.variant for x in (*node.inputs, *node.outputs)):
+            made.update(node.outputs)
+        else:
+            nodes.append(node)
+    taken = [*(value for node in nodes for value in node.inputs), *function.outputs]
+    return nodes, [value for value in dict.fromkeys(taken) if value in made]
+
+
+def _restated(graph: Graph, lists: Lists, node: Node, inputs: Sequence[Operand]) -> Sequence[Operand]:
+    values = [value for value in inputs if isinstance(value, Value)]
+    if node.is_stateful or is_flow(node.call) or any(value.dtype.numpy.hasobject for value in values):
+        raise UnsuitedError
+    return lists.restate(node, inputs) if len(values) < len(inputs) else graph.add_call(node.call, values).outputs
+
+
+def _behind_shapes(nodes: Sequence[Node]) -> set[Value]:
+    """Return the integers that static inputs are computed from."""
+    found: set[Value] = set()
+    for node in reversed(nodes):
+        inputs = (
+            node.inputs if found.intersection(node.outputs) else [node.inputs[at] for at in node.call.static_inputs]
+        )
+        found.update(value for value in inputs if value.dtype in INDICES)
+    return found
