@@ -59,3 +59,15 @@ def test_streams_do_not_depend_on_threads(set_threads):
         set_threads(count)
         draws.append(raw_ops.StatelessRandomUniform(shape=[100_001], seed=[1, 2]).numpy())
     np.testing.assert_array_equal(*draws)
+
+
+def test_threefry(native, stream):
+    for shape in map(np.int64, SHAPES):
+        for counter in 2**32 - 3, 2**64 - 11:
+            native.check("_ThreeFryPairs", shape=shape, key=stream["key"], counter=np.uint64([counter]))
+
+
+def test_categories(scalar, rng):
+    for classes in 1, 2, 7, 100:
+        logits = np.float32(rng.choice([np.nan, np.inf, -np.inf, -800, 0, 1, 2.5], (30, classes)))
+        scalar.check("_Categories", logits=logits, uniform=rng.random((30, 9)))

@@ -40,3 +40,18 @@ def test_float32_follows_float64_over_its_whole_range(op):
     np.testing.assert_array_max_ulp(actual[is_ordinary], expected[is_ordinary], 2)
     np.testing.assert_array_equal(actual[~is_ordinary], expected[~is_ordinary])
     assert np.array_equal(np.signbit(actual[expected == 0]), np.signbit(expected[expected == 0]))
+
+
+@pytest.mark.parametrize("name", ["BesselJ0", "BesselY1", "BesselI1", "Digamma", "Lgamma", "FresnelSin", "Ndtri"])
+def test_float32_rounds_the_float64_result(name, rng):
+    """float32 comes from a table, which must know its own limits: roots, poles, fast waves and the domain's ends."""
+    anything = rng.integers(2**32, size=100, dtype=np.uint32).view(np.float32)
+    x = np.append(
+        np.float32([*rng.normal(0, 20, 3000), *rng.random(1000), 0, -0.0, 1, -1, 3.4e38, np.inf, -np.inf]), anything
+    )
+    op = getattr(raw_ops, name)
+    with np.errstate(over="ignore", invalid="ignore"):
+        exact = op(x=x.astype(np.float64)).numpy()
+        is_far = np.abs(op(x=x).numpy() - exact) > np.float64(0.6) * np.spacing(np.abs(np.float32(exact)))
+    assert not is_far.any()
+    np.testing.assert_array_equal(np.isnan(op(x=x)), np.isnan(exact))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -36,13 +35,10 @@ def require_lengths(lengths: Array, steps: int) -> None:
         raise errors.FailedPreconditionError(f"sequence_length has {lengths.max()}, but inputs only {steps} time steps")
 
 
-def as_sparse(labels: Sequence[Any]) -> tuple[Array, Array, list[int]]:
-    lengths = np.array([len(label) for label in labels])
-    return (
-        np.argwhere(np.arange(lengths.max()) < lengths[:, None]),
-        np.concatenate(labels),
-        [len(labels), lengths.max()],
-    )
+def as_sparse(labels: Array, lengths: Array) -> tuple[Array, Array, list[int]]:
+    """Return the sparse matrix of sequences that lie end to end."""
+    longest = lengths.max()
+    return np.argwhere(np.arange(longest) < lengths[:, None]), labels, [len(lengths), longest]
 
 
 @greedy.check
@@ -55,13 +51,14 @@ def check_greedy(inputs: Spec, sequence_length: Spec, blank_index: int) -> Check
 @greedy.kernel
 def greedy_kernel(inputs: Array, sequence_length: Array, merge_repeated: bool, blank: int) -> tuple[Any, ...]:
     require_lengths(sequence_length, len(inputs))
+    inputs = inputs[: sequence_length.max()]
     best = inputs.argmax(-1)
     is_live = np.arange(len(inputs))[:, None] < sequence_length
-    score = np.take_along_axis(inputs, best[..., None], -1).sum(0, np.float64, where=is_live[..., None])
+    tops = inputs.take(np.arange(0, inputs.size, inputs.shape[2]).reshape(best.shape) + best)
     kept = is_live & (best != blank)
     if merge_repeated:
         kept[1:] &= best[1:] != best[:-1]
-    return *as_sparse([labels[keep] for labels, keep in zip(best.T, kept.T)]), 0 - score
+    return *as_sparse(best.T[kept.T], kept.sum(0)), 0 - tops.sum(0, np.float64, where=is_live)[:, None]
 
 
 @beam_search.check
@@ -83,7 +80,8 @@ def beam_search_kernel(
             beam = advance(beam, logs, beam_width)
         require(len(beam) >= top_paths, f"top_paths is {top_paths}, but sequence {row} has only {len(beam)} paths")
         beams.append(beam[:top_paths])
-    paths = [as_sparse([prefix.labels(merge_repeated) for prefix in ranked]) for ranked in zip(*beams)]
+    labels = [[prefix.labels(merge_repeated) for prefix in ranked] for ranked in zip(*beams)]
+    paths = [as_sparse(np.concatenate(rows), np.array([*map(len, rows)])) for rows in labels]
     return *map(list, zip(*paths)), [[prefix.total for prefix in beam] for beam in beams]
 
 

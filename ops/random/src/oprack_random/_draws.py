@@ -1,9 +1,8 @@
 """The checks and the sampling that stateless and stateful ops share."""
 
-import numpy as np
-
-from oprack import float64
+from oprack import float64, raw_ops
 from oprack.pack import Array, Spec, require, require_rank, scalar, shape_from
+from oprack.pack.runtime import array_of
 from oprack_random._source import BitSource, Shape
 
 
@@ -36,16 +35,4 @@ def check_categories(logits: Spec, num_samples: Array) -> Shape:
 
 def categories(source: BitSource, logits: Array, shape: Shape) -> Array:
     """Draw classes. Only finite logits count; a row with none gets the number of classes, as in TensorFlow."""
-    batch, classes = logits.shape
-    totals = logits.astype(np.float64)
-    totals[~np.isfinite(logits)] = -np.inf
-    totals -= totals.max(1, keepdims=True, initial=np.finfo(np.float64).min)
-    np.exp(totals, totals).cumsum(1, out=totals)
-    targets = source.uniform(shape, float64) * totals[:, -1:]
-    # A binary search in all rows at once, for the first total above each target.
-    starts = np.arange(batch)[:, None] * classes
-    found, width = np.repeat(starts, shape[1], 1), classes
-    while width > 1:
-        found += (totals.take(found + (width // 2 - 1)) <= targets) * (width // 2)
-        width -= width // 2
-    return found + (totals.take(found) <= targets) - starts
+    return array_of(raw_ops._Categories(logits=logits, uniform=source.uniform(shape, float64)))

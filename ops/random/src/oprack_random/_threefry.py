@@ -1,15 +1,17 @@
-"""ThreeFry 2x32-20 (Salmon et al., 2011), laid out over tensors as TensorFlow does under XLA."""
+"""A ThreeFry stream, laid out over tensors as TensorFlow does under XLA."""
 
 import math
 from functools import cache
 
 import numpy as np
 
-from oprack import DType
+from oprack import DType, raw_ops
 from oprack.pack import Array
+from oprack.pack.runtime import array_of
 from oprack_random._source import TRUNCATION, BitSource, Shape, box_muller, fraction_bits, to_unit, working_type
+from oprack_random.cipher import CHUNK
 
-_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+_BUCKETS = 2**15  # Of uniform values. Each is narrower than any step of the normal table.
 
 
 class ThreeFry(BitSource):
@@ -19,19 +21,9 @@ class ThreeFry(BitSource):
         self.key, self.counter = key, counter
 
     def _pairs(self, count: int) -> tuple[Array, Array]:
-        k1, k0 = divmod(self.key, 2**32)
-        keys = (k0, k1, k0 ^ k1 ^ 0x1BD11BDA)
-        counts = np.arange(count, dtype=np.uint64) + self.counter
-        x0: Array
-        x1: Array
-        x0, x1 = counts.astype(np.uint32) + k0, (counts >> 32).astype(np.uint32) + k1
-        for group in range(5):
-            for rotation in _ROTATIONS[group % 2]:
-                x0 += x1
-                x1 = (x1 << rotation | x1 >> 32 - rotation) ^ x0
-            x0 += keys[(group + 1) % 3]
-            x1 += (keys[(group + 2) % 3] + group + 1) % 2**32
-        return x0, x1
+        words = np.array([self.key, self.counter], np.uint64)
+        first, second = raw_ops._ThreeFryPairs(shape=np.array([count], np.int64), key=words[:1], counter=words[1:])
+        return array_of(first), array_of(second)
 
     def bits(self, shape: Shape, size: int) -> Array:
         if size == 8:
@@ -51,12 +43,17 @@ class ThreeFry(BitSource):
 
     def truncated_normal(self, shape: Shape, dtype: DType) -> Array:
         """Invert the distribution function, by a Taylor series from the nearest entry of a table."""
-        points, masses = _normal_table()
-        mass = masses[0] + self.uniform(shape, working_type(dtype)) * (masses[-1] - masses[0])
-        nearest = np.searchsorted(masses, mass).clip(max=len(points) - 1)
-        x = points[nearest]
-        d = (mass - masses[nearest]) * math.sqrt(2 * math.pi) * np.exp(x * x / 2)
-        return x + d * (1 + d * (x / 2 + d * ((1 + 2 * x * x) / 6 + d * x * (7 + 6 * x * x) / 24)))
+        points, masses, firsts = _normal_table()
+        values = self.uniform(shape, working_type(dtype)).ravel()
+        for start in range(0, len(values), CHUNK):
+            uniform = values[start : start + CHUNK]
+            mass = masses[0] + uniform * (masses[-1] - masses[0])
+            nearest = firsts.take((uniform * _BUCKETS).astype(np.intp))
+            nearest += masses.take(nearest) < mass
+            x = points.take(nearest, mode="clip")
+            d = (mass - masses.take(nearest, mode="clip")) * math.sqrt(2 * math.pi) * np.exp(x * x / 2)
+            uniform[:] = x + d * (1 + d * (x / 2 + d * ((1 + 2 * x * x) / 6 + d * x * (7 + 6 * x * x) / 24)))
+        return values.reshape(shape)
 
 
 def _halve(shape: Shape) -> tuple[int, Shape]:
@@ -72,6 +69,12 @@ def _interleave(first: Array, second: Array, axis: int, shape: Shape) -> Array:
 
 
 @cache
-def _normal_table() -> tuple[Array, Array]:
+def _normal_table() -> tuple[Array, Array, Array]:
+    """Return points, the normal mass from 0 to each, and the first entry that is not below each bucket."""
     points = np.linspace(-TRUNCATION, TRUNCATION, 4097)
-    return points, np.array([math.erf(x / math.sqrt(2)) / 2 for x in points])
+    masses = np.array([math.erf(x / math.sqrt(2)) / 2 for x in points])
+    return (
+        points,
+        masses,
+        np.searchsorted(masses, masses[0] + np.arange(_BUCKETS) / _BUCKETS * (masses[-1] - masses[0])),
+    )

@@ -1,4 +1,4 @@
-"""Philox 4x32-10 (Salmon et al., 2011), as private ops on which every sampler draws, so that C kernels serve all."""
+"""Philox 4x32-10 and ThreeFry 2x32-20 (Salmon et al., 2011), as private ops, so that C kernels serve every sampler."""
 
 import math
 from typing import Any
@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from oprack import DType, float32, float64, uint32, uint64
-from oprack.pack import Array, Spec, TypeSet, define, require, require_rank, shape_from
+from oprack.pack import Array, Checked, Spec, TypeSet, define, require, require_rank, shape_from
 from oprack_random._source import Shape, fraction_bits, to_unit
 
 MASK_32, MASK_64 = 2**32 - 1, 2**64 - 1
 CHUNK = 1 << 13  # Blocks at a time, so that the rounds stay in the cache.
 _FEW = 12  # Up to this many blocks, Python's integers are faster than arrays.
+_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 
 blocks = define(
     "_PhiloxBlocks(offsets: uint64, key: uint64, counter: uint64) -> blocks: uint32",
@@ -93,3 +94,32 @@ def uniform_from(words: Array, dtype: DType) -> Array:
     if dtype is float64:
         words = words[::2].astype(np.uint64) << 32 | words[1::2]
     return to_unit(words & 2 ** fraction_bits(dtype) - 1, dtype)
+
+
+pairs = define(
+    "_ThreeFryPairs(shape: static int64, key: uint64, counter: uint64) -> first: uint32, second: uint32",
+    "Gives a pair of words for each count from a 64-bit counter on.",
+)
+
+
+@pairs.check
+def check_pairs(shape: Array, key: Spec, counter: Spec) -> Checked:
+    require(key.shape == counter.shape == (1,), "key and counter must have shape [1]")
+    return Checked(*[shape_from("shape", shape)] * 2)
+
+
+@pairs.kernel
+def pairs_kernel(key: Array, counter: Array, output_shape: Shape) -> tuple[Array, Array]:
+    k1, k0 = divmod(key.item(), 2**32)
+    keys = (k0, k1, k0 ^ k1 ^ 0x1BD11BDA)
+    counts = np.arange(math.prod(output_shape), dtype=np.uint64) + counter
+    x0: Array
+    x1: Array
+    x0, x1 = counts.astype(np.uint32) + k0, (counts >> 32).astype(np.uint32) + k1
+    for group in range(5):
+        for rotation in _ROTATIONS[group % 2]:
+            x0 += x1
+            x1 = (x1 << rotation | x1 >> 32 - rotation) ^ x0
+        x0 += keys[(group + 1) % 3]
+        x1 += (keys[(group + 2) % 3] + group + 1) % 2**32
+    return x0.reshape(output_shape), x1.reshape(output_shape)

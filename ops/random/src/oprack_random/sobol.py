@@ -1,6 +1,6 @@
 """The Sobol sequence, whose points fill the unit cube more evenly than random ones."""
 
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 
 import numpy as np
@@ -39,6 +39,7 @@ def sobol_kernel(skip: Array, output_shape: Shape, dtype: DType) -> Array:
     return np.minimum(np.bitwise_xor.accumulate(steps) / 2**_BITS, np.nextafter(dtype.numpy.type(1), 0))
 
 
+@lru_cache(8)
 def _directions(width: int) -> Array:
     """Return a row for each bit. A dimension's polynomial says how its later numbers follow from its first."""
     polynomials, firsts = (table[:width].astype(np.int64) for table in _tables())

@@ -7,7 +7,7 @@ from scipy import special
 
 from oprack import Tensor, raw_ops
 from oprack.pack import Array
-from oprack_special.family import derivative, quotient, smooth, unary
+from oprack_special.family import derivative, quotient, unary
 
 
 def unscaled(function: Callable[[Array], Array], scaled: Callable[[Array], Array]) -> Callable[[Array], Array]:
@@ -26,20 +26,16 @@ def vanishing_at_infinity(function: Callable[[Array], Array], both_ways: bool = 
     return lambda x: np.where(np.isinf(x) if both_ways else x == np.inf, 0, function(x))
 
 
-i0 = smooth(
-    "BesselI0", "The modified Bessel function of the first kind, of order 0.", unscaled(special.i0, special.i0e)
-)
+i0 = unary("BesselI0", "The modified Bessel function of the first kind, of order 0.", unscaled(special.i0, special.i0e))
 derivative(i0, lambda x: raw_ops.BesselI1(x=x))
 
-i1 = smooth(
-    "BesselI1", "The modified Bessel function of the first kind, of order 1.", unscaled(special.i1, special.i1e)
-)
+i1 = unary("BesselI1", "The modified Bessel function of the first kind, of order 1.", unscaled(special.i1, special.i1e))
 derivative(i1, lambda x: raw_ops.BesselI0(x=x) - quotient(raw_ops.BesselI1(x=x), x, lambda x: 0.5 + x * x / 16))
 
-i0e = smooth("BesselI0e", "BesselI0 times exp(-|x|), which does not overflow.", special.i0e)
+i0e = unary("BesselI0e", "BesselI0 times exp(-|x|), which does not overflow.", special.i0e)
 derivative(i0e, lambda x: raw_ops.BesselI1e(x=x) - raw_ops.Sign(x=x) * raw_ops.BesselI0e(x=x))
 
-i1e = smooth("BesselI1e", "BesselI1 times exp(-|x|), which does not overflow.", special.i1e)
+i1e = unary("BesselI1e", "BesselI1 times exp(-|x|), which does not overflow.", special.i1e)
 
 
 def i1e_slope(x: Tensor) -> Tensor:
@@ -51,16 +47,16 @@ def i1e_slope(x: Tensor) -> Tensor:
 derivative(i1e, i1e_slope)
 
 
-k0 = smooth("BesselK0", "The modified Bessel function of the second kind, of order 0.", special.k0)
+k0 = unary("BesselK0", "The modified Bessel function of the second kind, of order 0.", special.k0)
 derivative(k0, lambda x: -raw_ops.BesselK1(x=x))
 
-k1 = smooth("BesselK1", "The modified Bessel function of the second kind, of order 1.", special.k1)
+k1 = unary("BesselK1", "The modified Bessel function of the second kind, of order 1.", special.k1)
 derivative(k1, lambda x: -raw_ops.BesselK0(x=x) - raw_ops.BesselK1(x=x) / x)
 
-k0e = smooth("BesselK0e", "BesselK0 times exp(x), which does not underflow.", special.k0e)
+k0e = unary("BesselK0e", "BesselK0 times exp(x), which does not underflow.", special.k0e)
 derivative(k0e, lambda x: raw_ops.BesselK0e(x=x) - raw_ops.BesselK1e(x=x))
 
-k1e = smooth("BesselK1e", "BesselK1 times exp(x), which does not underflow.", special.k1e)
+k1e = unary("BesselK1e", "BesselK1 times exp(x), which does not underflow.", special.k1e)
 derivative(k1e, lambda x: raw_ops.BesselK1e(x=x) * (1 - 1 / x) - raw_ops.BesselK0e(x=x))
 
 j0 = unary(

@@ -1,14 +1,13 @@
 """What the special functions share."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from oprack import Tensor, float64, raw_ops
 from oprack.pack import FLOATS, Array, Op, cast, elementwise
-from oprack_special._tables import interpolate
+from oprack_special.tables import Tabulated
 
 
 def in_float64(function: Callable[..., Any]) -> Callable[..., Array]:
@@ -16,13 +15,10 @@ def in_float64(function: Callable[..., Any]) -> Callable[..., Array]:
     return lambda *inputs: function(*(x.astype(np.float64, copy=False) for x in inputs))
 
 
-def unary(name: str, doc: str, function: Callable[..., Any]) -> Op:
-    return elementwise(f"{name}(x: T) -> y: T", doc, in_float64(function), T=FLOATS)
-
-
-def smooth(name: str, doc: str, function: Callable[[Array], Array]) -> Op:
-    """Define a `unary` op whose function is slow and does not oscillate, so that float32 gains by a table."""
-    return elementwise(f"{name}(x: T) -> y: T", doc, partial(interpolate, function), T=FLOATS)
+def unary(name: str, doc: str, function: Callable[[Array], Array]) -> Op:
+    """Define an op from its float64 function. For narrower floats, a table of it is quicker."""
+    table = Tabulated(function)
+    return elementwise(f"{name}(x: T) -> y: T", doc, lambda x: table(x), T=FLOATS)
 
 
 def derivative(op: Op, slope: Callable[[Tensor], Tensor]) -> None:

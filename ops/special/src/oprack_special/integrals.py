@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from oprack import Tensor, raw_ops
-from oprack_special.family import derivative, quotient, smooth, unary
+from oprack_special.family import derivative, quotient, unary
 
-erfinv = smooth(
+erfinv = unary(
     "Erfinv",
     "The inverse of the error function.",
     # SciPy takes microseconds to refuse each value that is out of range.
@@ -32,7 +32,7 @@ def dawsn_slope(x: Tensor) -> Tensor:
 dawsn = unary("Dawsn", "Dawson's integral.", special.dawsn)
 derivative(dawsn, dawsn_slope)
 
-expint = smooth(
+expint = unary(
     "Expint", "The exponential integral Ei; NaN below zero.", lambda x: np.where(x < 0, np.nan, special.expi(x))
 )
 derivative(expint, lambda x: raw_ops.Exp(x=x) / x)

@@ -15,8 +15,14 @@
 #include "elementwise/updates.h"
 #include "gemm/products.h"
 #include "image/chroma.h"
+#include "image/color.h"
+#include "image/crop_gradients.h"
 #include "image/resize.h"
+#include "linalg/banded.h"
 #include "movement/transpose.h"
+#include "quantization/fake_quant.h"
+#include "quantization/quantize.h"
+#include "random/threefry.h"
 #include "random/uniform.h"
 #include "reduce/arg_extremes.h"
 #include "reduce/folds.h"
@@ -24,6 +30,7 @@
 #include "reduce/reduction.h"
 #include "reduce/softmax.h"
 #include "reduce/softmax_float64.h"
+#include "sequences/in_top_k.h"
 
 /* Last, since it calls them all. */
 #include "entry_points.h"

@@ -2,15 +2,7 @@
 #pragma once
 
 #include "../common.h"
-
-/* Users truncate the result, so each step rounds as TensorFlow's does: no multiply is fused with an add. */
-#if defined(__clang__)
-#define UNFUSED
-#define UNFUSED_BODY _Pragma("clang fp contract(off)")
-#else
-#define UNFUSED __attribute__((optimize("O3", "fp-contract=off")))
-#define UNFUSED_BODY
-#endif
+#include "../unfused.h"
 
 typedef struct {
   int64_t low, high;
@@ -79,12 +71,9 @@ static inline void resize_task(void *context, int64_t begin, int64_t end, int32_
     for (int side = 0; side < 2; side++) {
       const uint8_t *source = image + (side ? row.high : row.low) * stride;
       uint8_t *left = corners + 2 * side * count;
-      if (channels == 3)
-        resize_gather(left, left + count, source, columns, width, 3);
-      else if (channels == 1)
-        resize_gather(left, left + count, source, columns, width, 1);
-      else
-        resize_gather(left, left + count, source, columns, width, channels);
+      if (channels == 3) resize_gather(left, left + count, source, columns, width, 3);
+      else if (channels == 1) resize_gather(left, left + count, source, columns, width, 1);
+      else resize_gather(left, left + count, source, columns, width, channels);
     }
     resize_blend((float *)job->out->data + line * count, corners, across, row.fraction, count);
   }

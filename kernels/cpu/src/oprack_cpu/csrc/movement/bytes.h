@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../common.h"
+#include "../unplanned.h"
 
 /* How many bytes are worth moving on another thread. */
 enum { GRAIN_BYTES = GRAIN * sizeof(float) };
@@ -109,5 +110,3 @@ OUTLINE bool keep_apart(oprack_call *call, const oprack_tensor *in, const char *
 
 /* Whether a part that lies in one piece is better left to the NumPy kernel, which returns it with no copy. */
 INLINE bool is_worth_a_view(int64_t bytes) { return bytes > 2 * GRAIN_BYTES; }
-
-static inline oprack_status nothing_to_prepare(oprack_call *call) { return (void)call, OPRACK_OK; }

@@ -3,6 +3,7 @@
 
 #include "../simd/halves.h"
 #include "philox.h"
+#include "../unplanned.h"
 
 enum { PHILOX_ALGORITHM = 1, THREEFRY_ALGORITHM = 2 };
 
@@ -86,11 +87,6 @@ static inline oprack_status seeded_draw_run(oprack_call *call) {
   return draw_from(call, philox_from_seed(oprack_input(call, 1)), 2);
 }
 static inline oprack_status keyed_draw_run(oprack_call *call) { return draw_from(call, philox_at(call, 1), 4); }
-
-static inline oprack_status philox_prepare(oprack_call *call) {
-  (void)call;
-  return OPRACK_OK;
-}
 
 static inline oprack_status key_counter_run(oprack_call *call) {
   philox stream = philox_from_seed(oprack_input(call, 0));
