@@ -295,3 +295,15 @@ def test_the_zero_gradient_of_a_string_is_an_empty_string():
     with GradientTape() as tape:
         pass
     assert tape.gradient(constant(1.0), constant(["a"]), unconnected_gradients="zero").numpy().tolist() == [b""]
+
+
+def test_a_tape_leaves_the_cycle_collector_only_the_tensors_that_it_keeps():
+    x = constant(1.0)
+    with GradientTape() as tape:
+        tape.watch(x)
+        y = x * x * x + x
+        before = len(gc.get_objects())
+        for _ in range(1000):
+            y = y * x + x
+        assert len(gc.get_objects()) - before < 1100
+    assert float(tape.gradient(y, x)) == 4 + sum(range(3, 1003))

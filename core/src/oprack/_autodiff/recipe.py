@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from types import MethodType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from oprack import _ops, errors
@@ -64,7 +64,7 @@ class Recipe:
         if not self.steps:
             return None if self.has_rules else self._refuse
         saved = [tensor if keep else tensor._spec or tensor for tensor, keep in zip((*inputs, *outputs), self.keeps)]
-        return partial(self._backward, saved)
+        return MethodType(self._backward, saved)
 
     def _refuse(self, grads: Sequence[Any], needed: tuple[bool, ...]) -> Sequence[Any]:
         raise LookupError(f"{self.name} has no gradient; add one with oprack.RegisterGradient, or use stop_gradient")

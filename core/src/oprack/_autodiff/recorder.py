@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
+from types import MethodType
 from typing import Any
 
 from oprack._autodiff.values import total
-from oprack._dispatch.call import Backward, Call
+from oprack._dispatch.call import Call
 from oprack._dispatch.interceptors import Interceptor
 from oprack._values.tensor import BaseVariable, Tensor
 
 _MAX_UNSUMMED = 8  # Gradients of one tensor are added in one op, but not hoarded.
 _next_id = itertools.count(1).__next__
 
-# A backward function; which inputs were tracked; their ids; and the output's id, or a list if there are several.
-Record = tuple[Backward, tuple[bool, ...], list[int], Any]
+# The cycle collector walks every container again and again as a tape grows, so a call's record is no object of its own,
+# but a stretch of one list. From its end, it holds: the output's id, or a tuple if there are several; which inputs were
+# tracked; their ids; a function; the values to bind to it, which make it a `Backward`; and `_START`.
+Records = list[Any]
+_START = object()
 
 
 def identify(tensor: Tensor) -> int:
@@ -32,7 +36,8 @@ class Recorder(Interceptor):
         self.clear()
 
     def clear(self) -> None:
-        self.records: list[Record] = []
+        self.records: Records = []
+        self.masks: dict[tuple[bool, ...], tuple[bool, ...]] = {}  # So that records share equal ones.
         self.watched: set[int] = set()
         self.tracked: set[int] = set()  # The watched tensors, and those that depend on them.
         self.variables: dict[int, BaseVariable] = {}
@@ -64,25 +69,36 @@ class Recorder(Interceptor):
                 made = outputs[0]._id = outputs[0]._id or _next_id()
                 tracked.add(made)
             else:
-                made = [identify(t) if dtype._is_differentiable else 0 for t, dtype in zip(outputs, call.output_dtypes)]
+                typed = zip(outputs, call.output_dtypes)
+                made = tuple([identify(tensor) if dtype._is_differentiable else 0 for tensor, dtype in typed])
                 tracked.update(filter(None, made))
-            self.records.append((backward, wanted, input_ids, made))
+            record: list[Any] = [_START]
+            while type(backward) is MethodType:
+                record.append(backward.__self__)
+                backward = backward.__func__
+            record += backward, *input_ids, self.masks.setdefault(wanted, wanted), made
+            self.records += record
         return outputs
 
 
-def prune(records: Iterable[Record], sources: Iterable[int]) -> list[Record]:
+def prune(records: Records, sources: Iterable[int]) -> Records:
     """Return the records that the sources lead to, each wanting only the gradients that lead back to a source."""
     reached = set(filter(None, sources))
-    pruned = []
-    for backward, wanted, input_ids, made in records:
+    pruned: Records = []
+    starts = [at for at, item in enumerate(records) if item is _START]
+    for start, end in itertools.pairwise([*starts, len(records)]):
+        wanted, made = records[end - 2], records[end - 1]
+        input_ids = records[end - 2 - len(wanted) : end - 2]
         if not reached.isdisjoint(input_ids):
             needed = tuple(map(bool.__and__, wanted, map(reached.__contains__, input_ids)))
-            pruned.append((backward, needed, input_ids, made))
+            pruned += records[start:end]
+            if needed != wanted:
+                pruned[-2] = needed
             reached.update([made] if type(made) is int else filter(None, made))
     return pruned
 
 
-def backpropagate(records: list[Record], seeds: Iterable[tuple[int, Any]], sources: Sequence[int]) -> list[Any]:
+def backpropagate(records: Records, seeds: Iterable[tuple[int, Any]], sources: Sequence[int]) -> list[Any]:
     """Return the gradient of each source, or None. This empties `records`, freeing each as soon as it is used."""
     pending: dict[int, Any] = {}  # A gradient, or a list of those that are not yet added up.
     found: dict[int, Any] = dict.fromkeys(sources)
@@ -109,7 +125,12 @@ def backpropagate(records: list[Record], seeds: Iterable[tuple[int, Any]], sourc
         add(target, seed)
     # In reverse order of recording, every use of a tensor is done before the call that made it is reached.
     while records:
-        backward, needed, input_ids, made = records.pop()
+        made, needed = records.pop(), records.pop()
+        input_ids = records[-len(needed) :]
+        del records[-len(needed) :]
+        backward = records.pop()
+        while (kept := records.pop()) is not _START:
+            backward = MethodType(backward, kept)
         if made in pending if type(made) is int else not pending.keys().isdisjoint(made):
             index = 0
             for grad in backward([take(made)] if type(made) is int else list(map(take, made)), needed):

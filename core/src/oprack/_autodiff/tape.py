@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from oprack import errors
 from oprack._autodiff.jacobians import jacobians
-from oprack._autodiff.recorder import Record, Recorder, backpropagate, identify, prune
+from oprack._autodiff.recorder import Recorder, Records, backpropagate, identify, prune
 from oprack._autodiff.sources import like_source, sources_in, tensor_of, values_in, wants_zeros
 from oprack._autodiff.values import dense, filled_like
 from oprack._process.signals import always_exits
@@ -144,7 +144,7 @@ class GradientTape:
         tensor_id = identify(tensor_of(source))
         return tensor_id if tensor_id in self._recorder.tracked else 0
 
-    def _take_records(self, sources: Sequence[int]) -> list[Record]:
+    def _take_records(self, sources: Sequence[int]) -> Records:
         if self._is_spent:
             raise RuntimeError("this tape has given its gradients; make it persistent to ask more than once")
         recorder = self._recorder

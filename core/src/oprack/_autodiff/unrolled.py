@@ -2,27 +2,30 @@
 
 For Mul it reads:
 
+    def backward(t0, t1, grads, needed):
+        grad = grads[0]
+        if type(grad) is not Tensor:
+            return general([t0, t1, None], grads, needed)
+        r0 = r1 = None
+        if needed[0]:
+            r0 = f0(grad, t1)
+            if r0 is not None and (type(r0) is not Tensor or r0._spec is not specs[0]):
+                r0 = unbroadcast(r0, specs[0].shape)
+        ...
+        return r0, r1
+
     def capture(inputs, outputs):
-        t0 = inputs[0]
-        t1 = inputs[1]
-        def backward(grads, needed):
-            grad = grads[0]
-            if type(grad) is not Tensor:
-                return general([t0, t1, None], grads, needed)
-            r0 = r1 = None
-            if needed[0]:
-                r0 = f0(grad, t1)
-                if r0 is not None and (type(r0) is not Tensor or r0._spec is not specs[0]):
-                    r0 = unbroadcast(r0, specs[0].shape)
-            ...
-            return r0, r1
-        return backward
+        return bind(bind(backward, inputs[0]), inputs[1])
+
+Each kept tensor is bound as a method's `self` is. A tape can take that apart, and keep no object for the call.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import compress
+from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 from oprack._ops import unbroadcast
@@ -64,23 +67,24 @@ def _compile(forms: tuple[Any, ...], broadcasts: bool, keeps: tuple[bool, ...]) 
         for i in serves if broadcasts else ():
             body += [f"    if r{i} is not None and (type(r{i}) is not Tensor or r{i}._spec is not specs[{i}]):"]
             body += [f"        r{i} = unbroadcast(r{i}, specs[{i}].shape) if needed[{i}] else None"]
-    saves = [f"t{i} = {'outputs[0]' if i == count else f'inputs[{i}]'}" for i, keep in enumerate(keeps) if keep]
+    parameters, bound = "", "backward"
+    for i in compress(range(len(keeps)), keeps):
+        parameters, bound = f"{parameters}t{i}, ", f"bind({bound}, {'outputs[0]' if i == count else f'inputs[{i}]'})"
     saved = ", ".join(f"t{i}" if keep else "None" for i, keep in enumerate(keeps))
-    results, lines = [f"r{index}" for index in range(count)], ("\n" + " " * 12).join(body)
+    results, lines = [f"r{index}" for index in range(count)], ("\n" + " " * 8).join(body)
     source = f"""
 def make(specs, general, {", ".join(constants)}):
+    def backward({parameters}grads, needed):
+        grad = grads[0]
+        if type(grad) is not Tensor:
+            return general([{saved}], grads, needed)
+        {" = ".join(results)} = None
+        {lines}
+        return {", ".join(results)},
     def capture(inputs, outputs):
-        {"; ".join(saves)}
-        def backward(grads, needed):
-            grad = grads[0]
-            if type(grad) is not Tensor:
-                return general([{saved}], grads, needed)
-            {" = ".join(results)} = None
-            {lines}
-            return {", ".join(results)},
-        return backward
+        return {bound}
     return capture
 """
-    scope: dict[str, Any] = {"Tensor": Tensor, "unbroadcast": unbroadcast}
+    scope: dict[str, Any] = {"Tensor": Tensor, "bind": MethodType, "unbroadcast": unbroadcast}
     exec(compile(source, "<gradient>", "exec"), scope)
     return scope["make"]
