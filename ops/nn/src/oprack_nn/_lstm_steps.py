@@ -74,32 +74,50 @@ def forward(cell: Cell, length: int, given: Inputs) -> Steps:
     return Steps(*steps)
 
 
-def backward(cell: Cell, length: int, given: Inputs, steps: Steps, grads: Steps) -> tuple[Inputs, Array]:
-    """Return the gradients of the inputs, and of the gates before their activations."""
-    x, cs_prev, h_prev, w, wci, wcf, wco, b = given
+def step_back(
+    cell: Cell, given: Inputs, before: Array, step: Steps, grads: Steps, dcs: Array, dh: Array, gates: Array
+) -> Array:
+    """Write the gradients of one step's gates before their activations, and return that of the state `before` it.
+
+    `dcs` and `dh` are the whole gradients of the step's state and output; `grads` has those of its other results.
+    """
+    i, cs, f, o, ci, co, _ = step
+    di, dci, df, do = _quarters(gates, cell.order)
+    np.multiply(dh * co + grads.o, o * (1 - o), out=do)
+    dcs = dcs + (dh * o + grads.co) * (1 - co * co)
+    if cell.use_peephole:
+        dcs += do * given.wco
+    if cell.cell_clip > 0:
+        dcs[np.abs(cs) >= cell.cell_clip] = 0
+    np.multiply(dcs * ci + grads.i, i * (1 - i), out=di)
+    np.multiply(dcs * i + grads.ci, 1 - ci * ci, out=dci)
+    np.multiply(dcs * before + grads.f, f * (1 - f), out=df)
+    dcs *= f
+    if cell.use_peephole:
+        dcs += di * given.wci + df * given.wcf
+    return dcs
+
+
+def peephole_gradients(cell: Cell, gates: Array, before: Array, after: Array) -> list[Array]:
+    """Return the gradients of wci, wcf and wco, from those of the gates and the states around each step."""
+    di, _, df, do = _quarters(gates, cell.order)
+    if not cell.use_peephole:
+        return list(np.zeros((3, before.shape[-1]), gates.dtype))
+    return [(gate * state).sum(tuple(range(gate.ndim - 1))) for gate, state in ((di, before), (df, before), (do, after))]
+
+
+def backward(cell: Cell, length: int, given: Inputs, steps: Steps, grads: Steps) -> Inputs:
+    """Return the gradients of the inputs."""
+    x, cs_prev, h_prev, w, *_, b = given
     times, depth = _times(length, x), x.shape[-1]
     states, outputs = (np.concatenate([a[None], rest[:length]]) for a, rest in ((cs_prev, steps.cs), (h_prev, steps.h)))
-    gates = np.zeros((*x.shape[:2], len(b)), x.dtype)
-    di, dci, df, do = _quarters(gates, cell.order)
-    dcs, dh = np.zeros_like(cs_prev), np.zeros_like(h_prev)
+    gates = np.empty((length, x.shape[1], len(b)), x.dtype)
+    dcs, dh, dx = np.zeros_like(cs_prev), np.zeros_like(h_prev), np.zeros(x.shape, x.dtype)
     for t in reversed(times):
-        i, cs, f, o, ci, co, _ = (step[t] for step in steps)
-        dh = dh + grads.h[t]
-        do[t] = (dh * co + grads.o[t]) * o * (1 - o)
-        dcs = dcs + grads.cs[t] + (dh * o + grads.co[t]) * (1 - co * co)
-        if cell.use_peephole:
-            dcs += do[t] * wco
-        if cell.cell_clip > 0:
-            dcs[np.abs(cs) >= cell.cell_clip] = 0
-        di[t] = (dcs * ci + grads.i[t]) * i * (1 - i)
-        dci[t] = (dcs * i + grads.ci[t]) * (1 - ci * ci)
-        df[t] = (dcs * states[t] + grads.f[t]) * f * (1 - f)
-        dcs = dcs * f + (di[t] * wci + df[t] * wcf if cell.use_peephole else 0)
+        step, grad = (Steps(*(values[t] for values in each)) for each in (steps, grads))
+        dcs = step_back(cell, given, states[t], step, grad, dcs + grad.cs, dh + grad.h, gates[t])
         dh = gates[t] @ w[depth:].T
-    seen = np.concatenate([x[:length], outputs[:-1]], -1)
-    dwci, dwcf, dwco = (
-        (gate[:length] * state).sum((0, 1)) if cell.use_peephole else np.zeros_like(wci)
-        for gate, state in ((di, states[:-1]), (df, states[:-1]), (do, states[1:]))
-    )
-    dw = np.tensordot(seen, gates[:length], ((0, 1), (0, 1)))
-    return Inputs(np.tensordot(gates, w[:depth].T, 1), dcs, dh, dw, dwci, dwcf, dwco, gates.sum((0, 1))), gates
+    dx[:length] = np.tensordot(gates, w[:depth].T, 1)
+    dw = np.tensordot(np.concatenate([x[:length], outputs[:-1]], -1), gates, ((0, 1), (0, 1)))
+    dwci, dwcf, dwco = peephole_gradients(cell, gates, states[:-1], states[1:])
+    return Inputs(dx, dcs, dh, dw, dwci, dwcf, dwco, gates.sum((0, 1)))

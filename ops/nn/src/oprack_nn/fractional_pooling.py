@@ -105,14 +105,32 @@ def pixels(images: Array) -> Array:
     return images.reshape(batch, height * width, channels)
 
 
+def reduce_cells(
+    ufunc: np.ufunc, images: Array, rows: Array, columns: Array, overlapping: bool, dtype: np.dtype[Any]
+) -> tuple[Array, Array]:
+    """Reduce each cell, first down and then across. Also return how many pixels each has."""
+    sizes = []
+    for axis, name, edges in (1, "row_pooling_sequence", rows), (2, "col_pooling_sequence", columns):
+        at, is_real = members(name, edges, images.shape[axis], overlapping)
+        reduced = images.take(at[:, 0], axis).astype(dtype, copy=False)
+        for places, are_real in zip(at.T[1:], is_real.T[1:]):
+            part = images.take(places, axis)
+            if ufunc is np.add:  # A repeated member changes no maximum.
+                part.swapaxes(0, axis)[~are_real] = 0
+            ufunc(reduced, part, out=reduced)
+        images = reduced
+        sizes.append(is_real.sum(1))
+    return images, np.outer(*sizes)
+
+
 def largest(images: Array, rows: Array, columns: Array, overlapping: bool) -> Array:
-    return np.asarray(pixels(images)[:, cells(images.shape, rows, columns, overlapping)[0]].max(3))
+    return reduce_cells(np.maximum, images, rows, columns, overlapping, images.dtype)[0]
 
 
 def means(images: Array, rows: Array, columns: Array, overlapping: bool) -> Array:
-    at, is_real = cells(images.shape, rows, columns, overlapping)
-    totals = pixels(images)[:, at].sum(3, np.float64, where=is_real[..., None])
-    return np.asarray(totals / is_real.sum(2)[..., None])
+    totals, counts = reduce_cells(np.add, images, rows, columns, overlapping, np.dtype(np.float64))
+    totals /= counts.astype(np.float64)[..., None].repeat(totals.shape[3], 2)
+    return totals
 
 
 def pool_kernel(reduce: Callable[[Array, Array, Array, bool], Array]) -> Callable[..., tuple[Array, ...]]:

@@ -9,7 +9,7 @@ import numpy as np
 from oprack import Tensor, float16, float32, raw_ops
 from oprack.pack import Array, Checked, Ints, Op, Spec, TypeSet, define, require_rank, together
 from oprack.pack.runtime import Call
-from oprack_nn._lstm_steps import ICFO, IFCO, Cell, Inputs, Steps, backward, forward
+from oprack_nn._lstm_steps import ICFO, IFCO, Cell, Inputs, Steps, backward, forward, peephole_gradients, step_back
 from oprack_nn._windows import require_shape
 
 TYPES = TypeSet([float16, float32]).defaulting_to(float32)
@@ -79,14 +79,15 @@ def check_cell_grad(*specs: Spec, call: Call) -> Checked:
 
 @cell_grad.kernel
 def cell_grad_kernel(*inputs: Array, use_peephole: bool) -> tuple[Array, ...]:
-    i, cs, f, o, ci, co, cs_grad, h_grad = (value[None] for value in inputs[8:])
-    given, steps = Inputs(inputs[0][None], *inputs[1:8]), Steps(i, cs, f, o, ci, co, co * o)
-    grads, gates = backward(Cell(ICFO, use_peephole), 1, given, steps, only(cs_grad, h_grad))
-    return grads.cs_prev, gates[0], grads.wci, grads.wcf, grads.wco
+    i, cs, f, o, ci, co, cs_grad, h_grad = inputs[8:]
+    settings, given = Cell(ICFO, use_peephole), Inputs(*inputs[:8])
+    step, gates = Steps(i, cs, f, o, ci, co, h=np.empty(0)), np.empty((len(cs), len(given.b)), cs.dtype)
+    before = step_back(settings, given, given.cs_prev, step, only(cs_grad, h_grad), cs_grad, h_grad, gates)
+    return before, gates, *peephole_gradients(settings, gates, given.cs_prev, cs)
 
 
 def only(cs_grad: Array, h_grad: Array) -> Steps:
-    zeros = np.zeros_like(h_grad)
+    zeros = np.broadcast_to(h_grad.dtype.type(0), h_grad.shape)
     return Steps(zeros, cs_grad, zeros, zeros, zeros, zeros, h_grad)
 
 
@@ -104,7 +105,7 @@ def check_block_grad(*specs: Spec, call: Call) -> Checked:
 def backprop_kernel(*inputs: Array, cell_clip: float, use_peephole: bool, is_v2: bool) -> tuple[Array, ...]:
     settings = Cell(IFCO if is_v2 else ICFO, use_peephole, cell_clip)
     return tuple(
-        backward(settings, inputs[0].item(), Inputs(*inputs[1:9]), Steps(*inputs[9:16]), Steps(*inputs[16:]))[0]
+        backward(settings, inputs[0].item(), Inputs(*inputs[1:9]), Steps(*inputs[9:16]), Steps(*inputs[16:]))
     )
 
 
@@ -131,7 +132,7 @@ def family(op: Op, grad_op: Op, order: Ints) -> None:
     @grad_op.kernel
     def block_grad_kernel(*inputs: Array, use_peephole: bool) -> tuple[Array, ...]:
         given, steps, grads = Inputs(*inputs[1:9]), Steps(*inputs[9:16]), only(*inputs[16:])
-        return tuple(backward(Cell(order, use_peephole), inputs[0].item(), given, steps, grads)[0])
+        return tuple(backward(Cell(order, use_peephole), inputs[0].item(), given, steps, grads))
 
     @op.gradient()
     def block_gradient(
