@@ -127,3 +127,27 @@ def test_any_number_of_batch_axes(native, whole, batch):
     dy = whole(*native.run("Conv", input=x, filter=w, strides=[1, 3, 1, 2, 1], **attrs).shape)
     native.check("Conv", input=x, filter=w, strides=[1, 3, 1, 2, 1], **attrs)
     native.check("_ConvBackpropInput", input_sizes=x.shape, filter=w, out_backprop=dy, strides=[1, 3, 1, 2, 1], **attrs)
+
+
+@pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.parametrize("image, outputs", [((2, 91, 47, 33), 21), ((1, 100, 61, 50), 310)])
+def test_large_images_are_framed_in_bands(native, whole, set_threads, image, outputs, constant):
+    set_threads(1 + constant)
+    attrs = {"strides": [1, 2, 3, 1], "padding": "EXPLICIT", "explicit_paddings": [0, 0, 3, 1, 1, 2, 0, 0]}
+    native.check("Conv2D", constant, input=whole(*image), filter=whole(3, 3, image[3], outputs), **attrs)
+
+
+@pytest.mark.parametrize("channels", [(16, 64), (40, 32), (64, 64)])
+def test_winograd_with_few_channels(native, whole, channels):
+    native.check(
+        "Conv2D", input=whole(2, 21, 23, channels[0]), filter=whole(3, 3, *channels), strides=[1] * 4, padding="SAME"
+    )
+
+
+def test_square_depthwise_windows(native, whole, pick):
+    for _ in range(20):
+        side, step, channels = pick(3, 5), pick(1, 2), pick(16, 48, 7)
+        pads = [0, 0, *(pick(1, 2, 6) for _ in range(4)), 0, 0]
+        x, w = whole(2, pick(3, 8), pick(3, 4, 11), channels), whole(side, side, channels, 1)
+        attrs = {"strides": [1, step, step, 1], "padding": "EXPLICIT", "explicit_paddings": pads}
+        native.check("DepthwiseConv2dNative", input=x, filter=w, **attrs)

@@ -151,3 +151,13 @@ def test_every_op_of_a_chain(native, rng, dtype):
     for op, arity in list(OPS[dtype].items())[1:]:
         program = {"ops": ["Read"] * 3 + [op], "operands": [0, 1, 2][:arity], "views": [0, 1] * 3, "sizes": [840]}
         native.check(CHAINS[dtype], tolerance=1e-6 if dtype is float32 else 2e-15, inputs=list(x), **program)
+
+
+test_swish = check_op("_Swish", sample(x=floats(3, 7)), reference=lambda x: x / (1 + np.exp(-x)))
+
+
+def test_swish_over_its_whole_range(native):
+    x = array([*np.linspace(-87, 90, 4001), 1e-38, -1e-30, 0, -0.0, 3e38, -3e38, -200])
+    exact = x * np.exp(-np.logaddexp(0, -x.astype(float)))
+    np.testing.assert_allclose(native.run("_Swish", x=x), exact, 4 * 2.0**-23, 2e-45)
+    native.check("_Swish", x=array([np.inf, -np.inf, np.nan]))

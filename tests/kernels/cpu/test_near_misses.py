@@ -86,6 +86,7 @@ EXAMPLES = {
     "stride_as_pooling": (strided, IMAGE),
     "strided_copy": (lambda x: x[:, 1::2, 1:5, :3], IMAGE),
     "sum_in_layer": (lambda x, y: ops.BiasAdd(value=product(x), bias=ROW) + y, floats(4, 4), floats(4, 4)),
+    "swish": (lambda x: x * ops.Sigmoid(x=1.0 * x), SQUARE),
     "transposed_attention": (lambda *x: ops.Transpose(x=attention(*x), perm=[0, 2, 1, 3]), *floats(3, 4, 4, 4, 4)),
     "transposed_factors": (lambda x, y: product(flipped(x), flipped(y)), floats(4, 4), SQUARE),
     "transposed_product": (lambda x, y: ops.Transpose(x=x @ y, perm=[0, 2, 1, 3]), *floats(2, 2, 4, 4, 4)),

@@ -1,6 +1,10 @@
 import numpy as np
 import pytest
 
+from oprack import errors, raw_ops
+
+SEEDED = {"deterministic": True, "seed": 1}
+
 
 def test_pooling_and_its_gradients(native, whole, pick, rng):
     for _ in range(30):
@@ -42,3 +46,23 @@ def test_an_average_neither_drifts_nor_overflows(native, size, value):
     x = np.full((1, size, size, 5), value, np.float32)
     y = native.run("AvgPool", value=x, ksize=[1, size, size, 1], strides=[1] * 4, padding="VALID")
     assert (y == np.float32(value)).all()
+
+
+def test_gradients_whose_windows_are_data(scalar, whole, pick):
+    for _ in range(12):
+        x = whole(pick(1, 3), pick(4, 9), pick(5, 12), pick(1, 5))
+        attrs = {"ksize": [1, 3, 2, 1], "strides": [1, 2, 1, 1], "padding": "SAME"}
+        attrs["include_batch_in_index"] = pick(False, True)
+        y, argmax = map(np.array, raw_ops.MaxPoolWithArgmax(input=x, Targmax=pick("int32", "int64"), **attrs))
+        scalar.check("MaxPoolGradWithArgmax", input=x, grad=y, argmax=argmax, **attrs)
+        argmax.flat[-1] = pick(-1, x.size)
+        with pytest.raises(errors.InvalidArgumentError, match="argmax"):
+            scalar.run("MaxPoolGradWithArgmax", input=x, grad=y, argmax=argmax, **attrs)
+
+        y, rows, columns = map(np.array, raw_ops.FractionalAvgPool(value=x, pooling_ratio=[1, 1.4, 2.3, 1], **SEEDED))
+        cells = {"row_pooling_sequence": rows, "col_pooling_sequence": columns, "overlapping": pick(False, True)}
+        cells |= {"orig_input_tensor_shape": np.int64(x.shape), "out_backprop": y}
+        scalar.check("FractionalAvgPoolGrad", tolerance=1e-6, **cells)
+        columns[pick(0, -1)] = pick(-1, 13)
+        with pytest.raises(errors.InvalidArgumentError, match="col_pooling_sequence"):
+            scalar.run("FractionalAvgPoolGrad", **cells)

@@ -103,7 +103,9 @@ def peephole_gradients(cell: Cell, gates: Array, before: Array, after: Array) ->
     di, _, df, do = _quarters(gates, cell.order)
     if not cell.use_peephole:
         return list(np.zeros((3, before.shape[-1]), gates.dtype))
-    return [(gate * state).sum(tuple(range(gate.ndim - 1))) for gate, state in ((di, before), (df, before), (do, after))]
+    return [
+        (gate * state).sum(tuple(range(gate.ndim - 1))) for gate, state in ((di, before), (df, before), (do, after))
+    ]
 
 
 def backward(cell: Cell, length: int, given: Inputs, steps: Steps, grads: Steps) -> Inputs:

@@ -104,9 +104,7 @@ def check_block_grad(*specs: Spec, call: Call) -> Checked:
 @backprop.kernel
 def backprop_kernel(*inputs: Array, cell_clip: float, use_peephole: bool, is_v2: bool) -> tuple[Array, ...]:
     settings = Cell(IFCO if is_v2 else ICFO, use_peephole, cell_clip)
-    return tuple(
-        backward(settings, inputs[0].item(), Inputs(*inputs[1:9]), Steps(*inputs[9:16]), Steps(*inputs[16:]))
-    )
+    return tuple(backward(settings, inputs[0].item(), Inputs(*inputs[1:9]), Steps(*inputs[9:16]), Steps(*inputs[16:])))
 
 
 def backpropagate(length: Any, tensors: list[Tensor], **attrs: Any) -> list[Tensor]:

@@ -2,7 +2,7 @@
  * wide images between them never exist: a worker keeps three rows of one and a row of the other, in its cache. */
 #pragma once
 
-#include "depthwise_3x3.h"
+#include "depthwise_sliding.h"
 #include "few_outputs.h"
 #include "implicit_gemm.h"
 #include "winograd_tiles.h"
@@ -59,7 +59,8 @@ OUTLINE oprack_status bottleneck_prepare(oprack_call *call) {
   plan.depthwise = read_layer(call, 1, &plan.epilogue);
   /* Each piece of work starts by computing up to two rows again. */
   int64_t rows = w->images * w->y.out, workers = oprack_workers(call);
-  if (!is_three_by_three(w) || !oprack_input(call, 0)->size || rows < 6 * workers || !w->x.out) return OPRACK_DECLINED;
+  if (!can_slide(w) || w->x.taps != 3 || !oprack_input(call, 0)->size || rows < 6 * workers || !w->x.out)
+    return OPRACK_DECLINED;
   plan.grain = divide_up(rows, workers * max(1, min(4, rows / (24 * workers))));
   plan.wide_pitch = round_up(max(w->x.in, w->x.out) * w->out_channels, 32) + 16;
   frame unpadded;
@@ -77,7 +78,7 @@ static inline void bottleneck_task(void *context, int64_t begin, int64_t end, in
   const gemm *first = &plan->widen, *last = &plan->narrow;
   const epilogue finish = bind_epilogue(call, &plan->epilogue);
   float *ring = oprack_worker_scratch(call, worker);
-  three_rows r = {.filter = input_floats(call, 4), .out = ring + 3 * plan->wide_pitch};
+  sliding_rows r = {.filter = input_floats(call, 4), .out = ring + 3 * plan->wide_pitch};
   gemm_job widen = {call, first, ((const bottleneck_job *)context)->in, input_floats(call, 1),
                     ring, NULL,  bind_epilogue(call, &first->epilogue)};
   gemm_job narrow = {
@@ -91,7 +92,7 @@ static inline void bottleneck_task(void *context, int64_t begin, int64_t end, in
       multiply_block(&widen, (block){.row = pixel, .rows = w->x.in, .columns = first->columns, .at = at}, NULL);
       newest = source;
     }
-    slide_three_by_three(w, &r, &finish);
+    slide_window(w, &r, &finish);
     offsets at = {.c = row * w->x.out * last->columns};
     multiply_block(&narrow, (block){.rows = w->x.out, .columns = last->columns, .at = at}, NULL);
   }

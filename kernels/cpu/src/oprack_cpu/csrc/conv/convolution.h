@@ -1,6 +1,7 @@
 /* Conv2D, Conv3D, DepthwiseConv2dNative and their gradients: which algorithm runs each. */
 #pragma once
 
+#include "bands.h"
 #include "col2im.h"
 #include "depthwise.h"
 #include "few_outputs.h"
@@ -30,6 +31,7 @@ INLINE oprack_status prepare_convolution(oprack_call *call, direction d) {
     return d == FILTER_GRADIENT ? plan_winograd_filter(call, &w) : plan_winograd(call, &w, d == INPUT_GRADIENT);
   if (groups == 1 && d == INPUT_GRADIENT && suits_spreading(&w)) return plan_spreading(call, &w);
   if (groups == 1 && d == FORWARD && suits_few_outputs(&w)) return plan_few_outputs(call, &w);
+  if (groups == 1 && d == FORWARD && suits_bands(&w)) return plan_bands(call, &w);
   return plan_patches(call, &w, groups, d);
 }
 

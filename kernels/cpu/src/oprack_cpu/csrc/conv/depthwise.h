@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../reduce/partial_sums.h"
-#include "depthwise_3x3.h"
+#include "depthwise_sliding.h"
 #include "stencil.h"
 
 static inline int64_t multiplier(const window *w) { return w->out_channels / w->in_channels; }
@@ -46,17 +46,17 @@ static inline void weighted_stencil(const stencil *s) {
   else apply_stencil(WEIGHTED, s);
 }
 
-static inline void three_by_three_task(void *context, int64_t begin, int64_t end, int32_t worker) {
+static inline void sliding_task(void *context, int64_t begin, int64_t end, int32_t worker) {
   (void)worker;
   const stencil_job *job = context;
   const window *w = &job->plan->window;
   for (int64_t row = begin; row < end; row++) {
-    three_rows r = {.filter = job->filter, .out = job->out + row * w->x.out * w->out_channels};
-    for (int tap = 0; tap < 3; tap++) {
+    sliding_rows r = {.filter = job->filter, .out = job->out + row * w->x.out * w->out_channels};
+    for (int tap = 0; tap < w->y.taps; tap++) {
       int64_t source = source_row(w, row, tap);
       r.in[tap] = source < 0 ? NULL : job->in + source * w->x.in * w->out_channels;
     }
-    slide_three_by_three(w, &r, &job->epilogue);
+    slide_window(w, &r, &job->epilogue);
   }
 }
 
@@ -69,9 +69,10 @@ static inline oprack_status run_depthwise(oprack_call *call) {
                      input_floats(call, 1),
                      output_floats(call, 0),
                      bind_epilogue(call, &plan->epilogue)};
-  if (is_three_by_three(w) && !job.epilogue.residual)
-    oprack_parallel_for(call, w->images * w->y.out, grain_for(2 * w->x.out * max(w->out_channels, LANES)),
-                        three_by_three_task, &job);
+  if (can_slide(w) && !job.epilogue.residual)
+    oprack_parallel_for(call, w->images * w->y.out,
+                        grain_for(w->x.taps * w->x.taps / 4 * w->x.out * max(w->out_channels, LANES)), sliding_task,
+                        &job);
   else run_stencil(call, job.apply, job.in, job.filter, job.out);
   return OPRACK_OK;
 }

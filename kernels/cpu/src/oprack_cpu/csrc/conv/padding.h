@@ -58,6 +58,21 @@ static inline size_t frame_bytes(const frame *f) {
   return frame_is_empty(f) ? 0 : round_up(f->images * frame_image(f) * sizeof(float), 64);
 }
 
+/* Writes the rows from `begin` up to `end` of all framed images. */
+OUTLINE void frame_rows(const frame *f, const float *images, float *to, int64_t begin, int64_t end) {
+  int64_t width = f->x.size * f->channels, before = f->x.before * f->channels, total = frame_row(f);
+  for (int64_t row = begin; row < end; row++, to += total) {
+    int64_t plane = row / f->y.total, image = plane / f->z.total, done = 0;
+    int64_t z = plane % f->z.total - f->z.before, y = row % f->y.total - f->y.before;
+    if (z >= 0 && z < f->z.size && y >= 0 && y < f->y.size) {
+      memset(to, 0, before * sizeof(float));
+      copy_floats(to + before, images + ((image * f->z.size + z) * f->y.size + y) * width, width);
+      done = before + width;
+    }
+    memset(to + done, 0, (total - done) * sizeof(float));
+  }
+}
+
 typedef struct {
   const frame *frame;
   const float *from;
@@ -67,19 +82,7 @@ typedef struct {
 static inline void frame_task(void *context, int64_t begin, int64_t end, int32_t worker) {
   (void)worker;
   const frame_job *job = context;
-  const frame *f = job->frame;
-  int64_t width = f->x.size * f->channels, before = f->x.before * f->channels, total = frame_row(f);
-  for (int64_t row = begin; row < end; row++) {
-    int64_t plane = row / f->y.total, image = plane / f->z.total, done = 0;
-    int64_t z = plane % f->z.total - f->z.before, y = row % f->y.total - f->y.before;
-    float *to = job->to + row * total;
-    if (z >= 0 && z < f->z.size && y >= 0 && y < f->y.size) {
-      memset(to, 0, before * sizeof(float));
-      copy_floats(to + before, job->from + ((image * f->z.size + z) * f->y.size + y) * width, width);
-      done = before + width;
-    }
-    memset(to + done, 0, (total - done) * sizeof(float));
-  }
+  frame_rows(job->frame, job->from, job->to + begin * frame_row(job->frame), begin, end);
 }
 
 /* Returns the framed images: a copy in `scratch`, unless they need no frame. */

@@ -91,8 +91,10 @@ static inline vec transform_output(const winograd_job *job, square s, const floa
   vec total = splat(0);
   EACH_VECTOR(c, lanes, columns, {
     vec v[POINTS];
-    UNROLLED(p, POINTS) v[p] = load_part(points + p * pitch + c, lanes);
-    UNROLLED(x, 4) points_to_output(v + x, 4);
+    UNROLLED(x, 4) {
+      UNROLLED(y, 4) v[4 * y + x] = load_part(points + (4 * y + x) * pitch + c, lanes);
+      points_to_output(v + x, 4);
+    }
     UNROLLED(y, 2) points_to_output(v + 4 * y, 1);
     register_block sums;
     sums[0][0] = v[5], sums[1][0] = v[4], sums[2][0] = v[1], sums[3][0] = v[0];
@@ -100,6 +102,22 @@ static inline vec transform_output(const winograd_job *job, square s, const floa
     finish_block(sums, 4, 1, lanes, &finish, job->out, row_at, column + c);
   });
   return total;
+}
+
+/* With few channels, setting up the general tile takes as long as its sums. These are the same sums, for whole tiles.
+ */
+OUTLINE void multiply_shallow(const float *a, float *c, offsets step, int64_t tiles, const panels *b, int64_t depth) {
+  const int rows = TILE_ROWS, vectors = TILE_VECTORS, width = TILE_VECTORS * LANES;
+  for (; tiles; tiles--, a += rows * step.a, c += rows * step.c)
+    for (int64_t column = 0; column < b->columns; column += width) {
+      register_block sums;
+      const float *weights = b->first + column * depth;
+      EACH_SUM(r, v) sums[r][v] = splat(0);
+#pragma GCC unroll 4
+      for (int64_t k = 0; k < depth; k++, weights += width)
+        EACH_SUM(r, v) sums[r][v] = multiply_add(splat(a[r * step.a + k]), load(weights + v * LANES), sums[r][v]);
+      EACH_SUM(r, v) store(c + r * step.c + column + v * LANES, sums[r][v]);
+    }
 }
 
 static inline void winograd_task(void *context, int64_t begin, int64_t end, int32_t worker) {
@@ -119,12 +137,17 @@ static inline void winograd_task(void *context, int64_t begin, int64_t end, int3
     if (task == begin || !column)
       for (int64_t i = 0; i < count; i++, next_square(&plan->window, &s))
         transform_input(&plan->window, job->in, g.depth.count, s, inputs + i * square_step.a, point_step.a, zeros);
+    const bool is_shallow = g.depth.count * g.columns <= MAX_B_BLOCK / POINTS && g.panel == TILE_VECTORS * LANES;
+    const int64_t done = is_shallow && columns % g.panel == 0 ? count - count % TILE_ROWS : 0;
     for (int p = 0; p < POINTS; p++) {
       panels b = find_panels(&g, NULL, p, 0, column, columns, NULL, NULL, NULL);
       b.next = p + 1 < POINTS ? packed_b_size(&g) : g.column_block * g.depth.count - p * packed_b_size(&g);
       b.depth = g.depth.count;
-      cursor row = cursor_at(&g.rows, 0);
-      multiply_rows(&t, inputs + p * point_step.a, 0, &row, count, p * point_step.c, &b, g.panel);
+      const float *a = inputs + p * point_step.a;
+      if (done) multiply_shallow(a, t.c + p * point_step.c, square_step, done / TILE_ROWS, &b, g.depth.count);
+      if (done == count) continue;
+      cursor row = cursor_at(&g.rows, done);
+      multiply_rows(&t, a, 0, &row, count - done, p * point_step.c, &b, g.panel);
     }
     vec total = splat(0);
     s = square_at(&plan->window, first);

@@ -55,20 +55,38 @@ INLINE void input_to_points(vec *v, int step) {
   v[0] = a - c, v[step] = b + c, v[2 * step] = c - b, v[3 * step] = b - d;
 }
 
+INLINE void store_points(float *points, int64_t pitch, const vec *first, const vec *second, float sign) {
+  UNROLLED(x, 4) store(points + x * pitch, sign > 0 ? first[x] + second[x] : first[x] - second[x]);
+}
+
+/* The middle rows come first, so that few vectors are alive at a time. */
+INLINE void transform_pixels(const float *const pixels[POINTS], int64_t channels, float *points, int64_t pitch) {
+  EACH_VECTOR(c, lanes, channels, {
+    vec v[4][4];
+    UNROLLED(i, 4) {
+      const int y = i < 3 ? (i + 1) % 3 : 3;
+      UNROLLED(x, 4) v[y][x] = load_part(pixels[4 * y + x] + c, lanes);
+      input_to_points(v[y], 1);
+      if (y == 2) store_points(points + 4 * pitch + c, pitch, v[1], v[2], 1);
+      if (y == 2) store_points(points + 8 * pitch + c, pitch, v[2], v[1], -1);
+      if (y == 0) store_points(points + c, pitch, v[0], v[2], -1);
+      if (y == 3) store_points(points + 12 * pitch + c, pitch, v[1], v[3], -1);
+    }
+  });
+}
+
 /* Transforms the first `channels` of one square into points that are `pitch` apart. `zeros` stands for padding. */
 OUTLINE void transform_input(const window *w, const float *in, int64_t channels, square s, float *points, int64_t pitch,
                              const float *zeros) {
+  const int64_t top = s.y - w->y.pad, left = s.x - w->x.pad, pixel = w->in_channels, row = w->x.in * pixel;
+  const int64_t corner = (s.image * w->y.in + top) * row + left * pixel;
   const float *pixels[POINTS];
-  UNROLLED(p, POINTS) {
-    uint64_t y = s.y + p / 4 - w->y.pad, x = s.x + p % 4 - w->x.pad;
-    bool inside = y < (uint64_t)w->y.in && x < (uint64_t)w->x.in;
-    pixels[p] = inside ? in + ((s.image * w->y.in + y) * w->x.in + x) * w->in_channels : zeros;
-  }
-  EACH_VECTOR(c, lanes, channels, {
-    vec v[POINTS];
-    UNROLLED(p, POINTS) v[p] = load_part(pixels[p] + c, lanes);
-    UNROLLED(x, 4) input_to_points(v + x, 4);
-    UNROLLED(y, 4) input_to_points(v + 4 * y, 1);
-    UNROLLED(p, POINTS) store(points + p * pitch + c, v[p]);
-  });
+  if (top >= 0 && left >= 0 && top + 4 <= w->y.in && left + 4 <= w->x.in)
+    UNROLLED(p, POINTS) pixels[p] = in + corner + p / 4 * row + p % 4 * pixel;
+  else
+    UNROLLED(p, POINTS) {
+      bool inside = (uint64_t)(top + p / 4) < (uint64_t)w->y.in && (uint64_t)(left + p % 4) < (uint64_t)w->x.in;
+      pixels[p] = inside ? in + (corner + p / 4 * row + p % 4 * pixel) : zeros;
+    }
+  transform_pixels(pixels, channels, points, pitch);
 }

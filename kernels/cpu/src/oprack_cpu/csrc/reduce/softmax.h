@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../movement/indices.h"
-#include "../simd/functions.h"
+#include "../simd/shifted_exp.h"
 
 /* Rows are taken in groups, one pass at a time, so that short rows overlap in the CPU and share one logarithm. */
 typedef struct {
@@ -13,7 +13,7 @@ typedef struct {
 } row_group;
 
 typedef struct softmax_job {
-  void (*finish)(const struct softmax_job *, const row_group *, int64_t);
+  void (*finish)(const struct softmax_job *, const row_group *, int64_t); /* NULL for a plain softmax. */
   bool takes_logs, keeps_powers;
   int64_t classes;
   const float *logits;
@@ -63,7 +63,8 @@ OUTLINE void softmax_rows(float *out, const float *logits, int64_t pitch, int64_
         const int64_t at = r * pitch + start;
         vec sum = splat(0);
         EACH_VECTOR(i, lanes, min(BLOCK, classes - start), {
-          vec power = bounded_exp(filled(load_part(logits + at + i, lanes) - top, lanes, -INFINITY));
+          vec x = filled(load_part(logits + at + i, lanes) - top, lanes, -INFINITY);
+          vec power = choose(less(x, splat(-104)), splat(0), shifted_exp(x, 32)); /* The shift cancels. */
           store_part(out + at + i, power, lanes), sum += power;
         });
         total += fold_lanes(sum, add);
@@ -92,6 +93,13 @@ static inline void softmax_task(void *context, int64_t begin, int64_t end, int32
     if (job->takes_logs) store(g.log_sum, positive_log1p(load(g.rest)));
     for (int64_t r = 0; r < g.count; r++) job->finish(job, &g, r);
   }
+}
+
+static inline void plain_softmax_task(void *context, int64_t begin, int64_t end, int32_t worker) {
+  (void)worker;
+  const softmax_job *job = context;
+  softmax_rows(job->out + begin * job->classes, job->logits + begin * job->classes, job->classes, end - begin,
+               job->classes);
 }
 
 static inline void finish_softmax(const softmax_job *job, const row_group *g, int64_t r) {
@@ -148,10 +156,11 @@ OUTLINE oprack_status run_softmax(oprack_call *call, softmax_job job) {
   const oprack_tensor *logits = oprack_input(call, 0);
   job.logits = logits->data, job.classes = size_from_end(logits, 0);
   job.out = output_floats(call, job.labels ? 1 : 0), job.loss = output_floats(call, 0);
-  bool is_short = job.finish == finish_softmax && job.classes <= FEW_CLASSES;
+  bool is_short = !job.finish && job.classes <= FEW_CLASSES;
   int64_t grain =
       is_short ? round_up(grain_for(4 * job.classes + LANES), LANES) : grain_for(4 * (job.classes + 2 * LANES));
-  oprack_parallel_for(call, logits->size / job.classes, grain, is_short ? short_softmax_task : softmax_task, &job);
+  oprack_task task = is_short ? short_softmax_task : job.finish ? softmax_task : plain_softmax_task;
+  oprack_parallel_for(call, logits->size / job.classes, grain, task, &job);
   return OPRACK_OK;
 }
 
@@ -166,9 +175,7 @@ static inline oprack_status cross_entropy_prepare(oprack_call *call) {
                                                                                             : OPRACK_DECLINED;
 }
 
-static inline oprack_status softmax_run(oprack_call *call) {
-  return run_softmax(call, (softmax_job){.finish = finish_softmax, .keeps_powers = true});
-}
+static inline oprack_status softmax_run(oprack_call *call) { return run_softmax(call, (softmax_job){.finish = NULL}); }
 
 static inline oprack_status log_softmax_run(oprack_call *call) {
   return run_softmax(call, (softmax_job){.finish = finish_log_softmax, .takes_logs = true});

@@ -2,6 +2,7 @@
 #define TARGET scalar
 #define SCALAR
 
+#include "../conv/scattering.h"
 #include "../elementwise/bucketize.h"
 #include "../image/drawing.h"
 #include "../image/projection.h"
