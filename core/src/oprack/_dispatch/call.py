@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
@@ -99,7 +98,7 @@ class Call:
         return call
 
     def _with_placement(self, placement: Placement) -> Self:
-        call = copy.copy(self)
+        call = self.__copy__()
         call.placement = placement
         return call
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from oprack import errors, raw_ops
 from oprack._native.binaries import flaw_of
 from oprack._process.signals import raise_if_signal
-from oprack._registry.kernel import Kernel
+from oprack._registry.kernel import Kernel, register_all
 from oprack._registry.lookup import find_op
 
 if TYPE_CHECKING:
@@ -140,7 +140,5 @@ def _register(path: str) -> list[NativeKernel]:
             define_op(row, [other for other in rows if other.op == row.op], library)
         if row._row.resource:
             register_type(row._row.resource)
-    for row in rows:
-        if not row._is_definition:
-            row.register()
+    register_all([row for row in rows if not row._is_definition])
     return rows

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -37,10 +37,7 @@ class Kernel:
         self._conditions = {"types": types, "features": features, "device": self.device, "priority": priority}
 
     def register(self) -> None:
-        stated = _stated(*self._conditions.items())
-        description = {"op": self.op, **stated} if stated else self.op
-        entry = registry.add("kernel", self.op, self, description, (self.name, *self._conditions.values()))
-        self.provider, self._serial = entry.provider, entry.serial
+        register_all([self])
 
     @property
     def name(self) -> str:
@@ -71,8 +68,20 @@ class Kernel:
         return f"{self.provider} ({'; '.join(str(detail) for detail in details if detail)})"
 
 
+def register_all(kernels: Sequence[Kernel]) -> None:
+    items = []
+    for kernel in kernels:
+        conditions = tuple(kernel._conditions.items())
+        stated = _stated(conditions)
+        items.append(
+            (kernel.op, kernel, {"op": kernel.op, **stated} if stated else kernel.op, (kernel.name, conditions))
+        )
+    for kernel, entry in zip(kernels, registry.add_all("kernel", items)):
+        kernel.provider, kernel._serial = entry.provider, entry.serial
+
+
 @cache  # A library has hundreds of kernels, with a few sets of conditions.
-def _stated(*conditions: tuple[str, object]) -> dict[str, object]:
+def _stated(conditions: tuple[tuple[str, object], ...]) -> dict[str, object]:
     defaults = {"types": "", "features": "", "device": CPU, "priority": 0, "requires": ""}
     return {key: value for key, value in conditions if value != defaults[key]}
 

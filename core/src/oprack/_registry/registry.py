@@ -40,7 +40,7 @@ class Registry:
         self._tables: dict[str, dict[str, tuple[LazyModule, ...]]] = {"op": {}}  # See `_promised`.
         self._names: dict[str, list[str]] = {}  # See `_sorted_names`.
         self._entries: dict[Key, list[Entry]] = {}
-        self._by_module: dict[str, list[tuple[Key, Entry]]] = {}
+        self._by_module: dict[str, dict[Key, list[Entry]]] = {}
         self._serials = itertools.count()
 
     # Packs
@@ -97,8 +97,8 @@ class Registry:
             pack.report(f"its index is stale: {source.module} registers other things than it lists", pack.reindex)
 
     def _forget(self, module: str) -> None:
-        for key, entry in self._by_module.pop(module, []):
-            self._entries[key] = [other for other in self._entries[key] if other is not entry]
+        for key, entries in self._by_module.pop(module, {}).items():
+            self._entries[key] = [other for other in self._entries[key] if other not in entries]
             self._announce(key)
 
     def _report_clash(self, op: str, first: Pack, second: Pack) -> None:
@@ -108,24 +108,38 @@ class Registry:
     # Registering
 
     def add(self, kind: str, name: str, value: Any, description: Any = None, slot: Any = None) -> Entry:
+        return self.add_all(kind, [(name, value, description or name, slot)])[0]
+
+    def add_all(self, kind: str, items: list[tuple[str, Any, Any, Any]]) -> list[Entry]:
+        """Register names with their values, descriptions and slots. A library brings a thousand at once."""
         module = importing_module()
         pack = self._pack_of(module)
-        entry = Entry(value, description or name, slot, pack.name if pack else USER, module, next(self._serials))
-        key = kind, name
-        if kind == "op":
-            for owner in self.providers(kind, name) - {entry.provider}:
-                if pack is None or owner == USER:
-                    raise errors.AlreadyExistsError(
-                        f"{name} is defined by both '{owner}' and '{entry.provider}'; "
-                        f"rename one, or add a kernel with oprack.pack.extend({name!r})"
-                    )
-                self._report_clash(name, self.packs[owner], pack)
-        kept = [old for old in self._entries.get(key, ()) if old.slot != slot or old.provider != entry.provider]
-        self._entries[key] = [*kept, entry]
-        if pack:
-            self._by_module.setdefault(module, []).append((key, entry))
-        self._announce(key)
-        return entry
+        provider = pack.name if pack else USER
+        by_name: dict[str, dict[Any, Entry]] = {}
+        entries = []
+        for name, value, description, slot in items:
+            entries.append(Entry(value, description, slot, provider, module, next(self._serials)))
+            by_name.setdefault(name, {})[slot] = entries[-1]
+        for name, slots in by_name.items():
+            key = kind, name
+            if kind == "op":
+                self._check_owner(name, pack)
+            kept = [old for old in self._entries.get(key, ()) if old.provider != provider or old.slot not in slots]
+            self._entries[key] = [*kept, *slots.values()]
+            if pack:
+                self._by_module.setdefault(module, {}).setdefault(key, []).extend(slots.values())
+            self._announce(key)
+        return entries
+
+    def _check_owner(self, op: str, pack: Pack | None) -> None:
+        provider = pack.name if pack else USER
+        for owner in self.providers("op", op) - {provider}:
+            if pack is None or owner == USER:
+                raise errors.AlreadyExistsError(
+                    f"{op} is defined by both '{owner}' and '{provider}'; "
+                    f"rename one, or add a kernel with oprack.pack.extend({op!r})"
+                )
+            self._report_clash(op, self.packs[owner], pack)
 
     def remove_users(self, kind: str, name: str) -> None:
         """Drop what scripts and notebooks have registered under this name."""
@@ -191,10 +205,10 @@ class Registry:
     # Describing
 
     def describe_module(self, module: str) -> dict[str, list[Any]]:
-        distinct = {(*key, str(entry.description)): entry.description for key, entry in self._by_module.get(module, [])}
         provided: dict[str, list[Any]] = {}
-        for key in sorted(distinct):
-            provided.setdefault(key[0], []).append(distinct[key])
+        for (kind, _), entries in sorted(self._by_module.get(module, {}).items()):
+            distinct = {str(entry.description): entry.description for entry in entries}
+            provided.setdefault(kind, []).extend(distinct[text] for text in sorted(distinct))
         return provided
 
     def describe(self, pack: Pack) -> dict[str, Any]:

@@ -4,9 +4,13 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from oprack import DType, Tensor, errors, float32
+from oprack import DType, Tensor, errors, float16, float32
 from oprack.pack import HALVES
 from oprack.pack.runtime import Call, DeclinedError, Kernel, Plan, find_op, spec_of
+from oprack_cpu import KERNELS
+
+# These give an empty segment the limit of its type, which float32 would get wrong.
+_NOT_WIDENED = ("UnsortedSegmentMin", "UnsortedSegmentMax")
 
 
 class WidenedKernel(Kernel):
@@ -42,3 +46,8 @@ def _cast(source: DType, target: DType) -> Callable[[Tensor], Tensor]:
     """Return a cast that no tape or tracer sees, since it is part of one op."""
     call = Call(find_op("Cast"), {"SrcT": source, "DstT": target, "Truncate": False})
     return lambda x: call.execute([x])[0]
+
+
+for _op, _types in {kernel.op: kernel.types.get("T", ()) for kernel in KERNELS}.items():
+    if float32 in _types and float16 not in _types and not _op.startswith("_") and _op not in _NOT_WIDENED:
+        WidenedKernel(_op).register()
