@@ -67,5 +67,6 @@ setup(
     package_data=package_data,
     include_package_data=False,
     ext_modules=extensions,
+    cmdclass={"build_ext": runpy.run_path("kernels/cpu/setup.py")["BuildInParallel"]},
     options={"bdist_wheel": WHEEL},
 )

@@ -13,6 +13,8 @@ from sysroot import SYSROOT, arm64_python
 
 FOR_TESTS = "pytest", "scipy", "ml_dtypes"
 SITE = CACHE / "arm64-site"
+# qemu's default CPU has extensions that are slow to emulate, and that no kernel may rely on.
+BASE_CPU, CPU_WITH_DOT_PRODUCT = "cortex-a72", "cortex-a76"
 
 
 def interpreter() -> tuple[Path, str]:
@@ -20,8 +22,8 @@ def interpreter() -> tuple[Path, str]:
     command, version = [sys.executable], "{}.{}".format(*sys.version_info)
     launcher, limit = SITE / "python", ""
     if NATIVE != "aarch64":
-        # qemu's default CPU has extensions that are slow to emulate, and that no kernel may rely on.
-        command = ["qemu-aarch64", "-cpu", "cortex-a72", "-L", str(SYSROOT), "-E", f"PYTHONHOME={SYSROOT}/usr"]
+        os.environ["QEMU_CPU"] = BASE_CPU
+        command = ["qemu-aarch64", "-L", str(SYSROOT), "-E", f"PYTHONHOME={SYSROOT}/usr"]
         command += ["-0", str(launcher), str(arm64_python())]  # So that tests can start `sys.executable`.
         version = arm64_python().name.removeprefix("python")
         limit = "ulimit -v 6000000"  # The op checker limits its own memory, but qemu ignores that.
@@ -32,6 +34,12 @@ def interpreter() -> tuple[Path, str]:
     launcher.write_text(f"#!/bin/sh\n{limit}\n{start}\n")
     launcher.chmod(0o755)
     return launcher, version
+
+
+def run_tests(python: Path, cpu: str, *arguments: str) -> None:
+    command = [python, "-m", "pytest", "--quiet", "-p", "no:cacheprovider", *arguments]
+    if status := subprocess.run(command, cwd=ROOT, env=os.environ | {"QEMU_CPU": cpu}).returncode:
+        sys.exit(status)
 
 
 def main(arguments: list[str]) -> None:
@@ -49,8 +57,11 @@ def main(arguments: list[str]) -> None:
     os.environ.pop("OPENBLAS_CORETYPE", None)  # It names a core of this machine.
     os.environ["PYTHONDONTWRITEBYTECODE"] = ""
     print(run(python, HERE / "training_step.py"), end="", flush=True)
-    tests = arguments or ["tests/kernels/cpu", "-k", "not avx and not portable"]
-    sys.exit(subprocess.run([python, "-m", "pytest", "--quiet", "-p", "no:cacheprovider", *tests], cwd=ROOT).returncode)
+    if arguments:
+        run_tests(python, BASE_CPU, *arguments)
+    else:
+        run_tests(python, BASE_CPU, "tests/kernels/cpu", "-k", "not avx and not portable and not quads")
+        run_tests(python, CPU_WITH_DOT_PRODUCT, "tests/kernels/cpu", "-k", "neon and quads")
 
 
 if __name__ == "__main__":
