@@ -69,7 +69,7 @@ def test_the_scatters_of_variables(scalar, values, pick, rng, how):
 
 
 @pytest.mark.parametrize("item", [(), (0,), (3,), (2, 19), (530,)])
-def test_segment_reductions(scalar, values, pick, rng, item):
+def test_segment_reductions(native, scalar, values, pick, rng, item):
     count, limit = pick(0, 7, 90, 90), pick(1, 12, 3000 if len(item) == 0 else 40)
     data, ids, indices = (
         values(count, *item),
@@ -80,7 +80,7 @@ def test_segment_reductions(scalar, values, pick, rng, item):
     if is_float:
         data.ravel()[:3] = [np.nan, np.inf, -np.inf][: data.size]
     for name in ["Sum", "Min", "Max", "Prod"]:
-        scalar.check(f"Segment{name}", tolerance=1e-6 * (name == "Prod"), data=data, segment_ids=np.sort(ids))
+        native.check(f"Segment{name}", tolerance=1e-6 * (name == "Prod"), data=data, segment_ids=np.sort(ids))
         scalar.check(
             f"UnsortedSegment{name}",
             tolerance=1e-6 * (name == "Prod"),
@@ -90,18 +90,18 @@ def test_segment_reductions(scalar, values, pick, rng, item):
         )
     picks = {"indices": indices // 2, "segment_ids": np.sort(ids), "tolerance": 1e-6}
     for name in ["Sum", "Mean", "SqrtN"] if is_float else ["Sum"]:
-        scalar.check(f"SparseSegment{name}", data=data, **picks)
-        scalar.check(f"SparseSegment{name}WithNumSegments", data=data, num_segments=limit + 1, **picks)
+        native.check(f"SparseSegment{name}", data=data, **picks)
+        native.check(f"SparseSegment{name}WithNumSegments", data=data, num_segments=limit + 1, **picks)
         if is_float:
             scalar.check(f"SparseSegment{name}Grad", grad=values(limit, *item), output_dim0=count, **picks)
             scalar.check(f"SparseSegment{name}GradV2", grad=values(limit, *item), dense_output_dim0=count, **picks)
 
 
-def test_threads_share_no_segment(scalar, whole, rng, set_threads):
+def test_threads_share_no_segment(native, scalar, whole, rng, set_threads):
     set_threads(3)
     ids = np.minimum(rng.integers(0, 6000, 20_000), 3000)
     scalar.check("UnsortedSegmentSum", data=whole(20_000, 16), segment_ids=ids, num_segments=3001)
-    scalar.check("SegmentMean", tolerance=1e-7, data=whole(20_000), segment_ids=np.sort(ids))
+    native.check("SegmentMean", tolerance=1e-7, data=whole(20_000), segment_ids=np.sort(ids))
 
 
 def test_where_and_sparse_to_dense(scalar, values, pick, rng):
@@ -179,6 +179,83 @@ def test_ragged_ops(scalar, values, splits, pick, rng):
         scalar.check("RaggedRange", starts=starts, limits=limits, deltas=deltas | 1, Tsplits=pick("int32", "int64"))
 
 
+def test_ragged_ranges_of_floats(scalar, rng):
+    for real in (np.float32, np.float64):
+        starts, limits, deltas = real(rng.normal(size=(3, 20)))
+        scalar.check("RaggedRange", tolerance=np.finfo(real).eps * 4, starts=starts, limits=limits, deltas=deltas)
+
+
+def with_oddities(x):
+    if x.dtype.kind == "f":
+        x[x == 9], x[x == 8] = np.nan, -0.0
+    return x
+
+
+def test_unique_and_searches(scalar, values, pick):
+    for shape in [(1,), (300,), (40, 1), (2, 30), (2, 25, 1), (9, 3)]:
+        x = with_oddities(values(*shape) // pick(1, 8))
+        scalar.check("UniqueWithCountsV2", x=x, axis=[np.argmax(shape)], out_idx=pick("int32", "int64"))
+        rows, wanted = np.sort(with_oddities(values(3, pick(0, 1, 2, 21)))), with_oddities(values(3, pick(0, 1, 19)))
+        scalar.check(pick("LowerBound", "UpperBound"), sorted_inputs=rows, values=wanted)
+    scalar.check(
+        "HistogramFixedWidth", values=np.float32([*values(50), np.inf, -np.inf]), value_range=[-7.0, 5], nbins=6
+    )
+
+
+def test_stitches_and_bands(scalar, values, pick, rng):
+    for _ in range(8):
+        item, rows = pick((), (0,), (4,)), [rng.integers(0, 9, pick((), (0,), (2, 3)), np.int32) for _ in range(3)]
+        scalar.check("DynamicStitch", indices=rows, data=[values(*each.shape, *item) for each in rows])
+        scalar.check(
+            "MatrixBandPart",
+            input=values(2, pick(2, 7), pick(2, 5)),
+            num_lower=pick(-1, 0, 2),
+            num_upper=pick(-1, 0, 1),
+        )
+
+
+def test_sparse_ops(scalar, values, pick, rng):
+    for _ in range(8):
+        shape = np.int64([pick(1, 4, 3000), *pick([7], [2, 5])])
+        indices = rng.integers(0, shape, (pick(0, 1, 60), len(shape)))
+        indices = np.unique(indices, axis=0) if pick(False, True) else indices
+        entries = values(len(indices))
+        scalar.check("SparseReorder", input_indices=indices, input_values=entries, input_shape=shape)
+        wild = rng.choice([-(2**63), -1, 0, 2**32, 2**32 + 5, 2**63 - 1], indices.shape)
+        scalar.check("SparseReorder", input_indices=wild, input_values=entries, input_shape=shape)
+        scalar.check("SparseFillEmptyRows", indices=indices, values=entries, dense_shape=shape, default_value=values())
+        scalar.check(
+            "RaggedFillEmptyRows", value_rowids=indices[:, 0], values=entries, nrows=shape[0], default_value=values()
+        )
+
+
+def test_dense_sets(scalar, pick, rng):
+    for operation in ["a-b", "b-a", "intersection", "union"] * 3:
+        outer, dtype = pick((1,), (4,), (2, 3)), pick(np.int32, np.int64)
+        symbols = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, *range(-3, pick(0, 200))], dtype)
+        a, b = (rng.choice(symbols, (*outer, pick(1, 3, 90))) for _ in range(2))
+        scalar.check("DenseToDenseSetOperation", set1=a, set2=b, set_operation=operation)
+
+
+def test_deserialized_sparse_tensors_even_damaged_ones(values, rng):
+    def outcome(texts):
+        try:
+            return [part.numpy() for part in raw_ops.DeserializeSparse(serialized_sparse=texts, dtype=entries.dtype)]
+        except errors.OpError as error:
+            return type(error)
+
+    indices, entries = rng.integers(0, 6, (9, 3)), values(9)
+    texts = raw_ops.SerializeManySparse(sparse_indices=indices, sparse_values=entries, sparse_shape=[6, 6, 7]).numpy()
+    for trial in range(25):
+        damaged = texts.reshape(2, 3, 3).copy()
+        text = bytearray(damaged.flat[at := rng.integers(18)])
+        text[rng.integers(min(len(text), 14))] ^= trial % 5
+        damaged.flat[at] = bytes(text)
+        with using("numpy"):
+            expected = outcome(damaged)
+        np.testing.assert_equal(outcome(damaged), expected)
+
+
 def padded(*parts, kinds=("ROW_SPLITS",)):
     return {
         "shape": -1,
@@ -203,6 +280,9 @@ BAD_DATA = [
     ("SparseSegmentSumWithNumSegments", {"data": [1], "indices": [0], "segment_ids": [1], "num_segments": 1}),
     ("SparseSegmentMeanGrad", {"grad": [1.0], "indices": [0], "segment_ids": [1], "output_dim0": 1}),
     ("SparseSegmentSumGradV2", {"grad": [1.0], "indices": [-1], "segment_ids": [0], "dense_output_dim0": 1}),
+    ("DynamicStitch", {"indices": [[0, -1]], "data": [[1, 2]]}),
+    ("SparseFillEmptyRows", {"indices": [[2]], "values": [1], "dense_shape": [2], "default_value": 0}),
+    ("HistogramFixedWidth", {"values": [np.nan], "value_range": [0.0, 1], "nbins": 2}),
     ("DenseBincount", {"input": [-1], "size": 2, "weights": []}),
     ("SparseBincount", {"indices": [[2, 0]], "values": [1], "dense_shape": [2, 1], "size": 2, "weights": []}),
     ("RaggedBincount", {"splits": [0, 2, 1], "values": [1], "size": 2, "weights": []}),

@@ -1,5 +1,7 @@
 """Ops that count the numbers in each row into a sparse tensor, however large the numbers are."""
 
+import math
+
 import numpy as np
 
 from oprack import float32, float64
@@ -60,13 +62,22 @@ def _count(
     """`outer` has the number of rows, or nothing for a vector."""
     values = values.ravel()
     require(not values.size or values.min() >= 0, f"values cannot be negative, but one is {values.min(initial=0)}")
-    kept = values < maxlength if maxlength >= 0 else slice(None)
-    indices, places = distinct(np.column_stack([rows[kept], values[kept]]).astype(np.int64))
-    totals = np.full(len(indices), is_binary, accumulator(weights.dtype))
-    if not is_binary:
-        np.add.at(totals, places, weights.ravel()[kept] if weights.size else 1)
-    width = maxlength if maxlength >= 0 else max(int(values.max(initial=0)) + 1, minlength)
+    largest = int(values.max(initial=0))
+    width = maxlength if maxlength >= 0 else max(largest + 1, minlength)
     require(width <= INT64_MAX, "the largest of the values is too large for a shape")
+    kept = values < maxlength if 0 <= maxlength <= largest else slice(None)
+    if (cells := math.prod(outer) * (largest + 1)) <= 4 * values.size:  # A table costs less than sorting.
+        places = (rows * (largest + 1) + values)[kept]
+        counts = np.bincount(places, minlength=cells)
+        used = np.flatnonzero(counts > 0)
+        indices = np.column_stack([owners := used // (largest + 1), used - owners * (largest + 1)])
+    else:
+        indices, places = distinct(np.column_stack([rows[kept], values[kept]]).astype(np.int64))
+        counts, used = np.bincount(places), np.arange(len(indices))
+    if weights.size and not is_binary:
+        counts = np.zeros(len(counts), accumulator(weights.dtype))
+        np.add.at(counts, places, weights.ravel()[kept].astype(counts.dtype, copy=False))
+    totals = counts[used] > 0 if is_binary else counts[used]
     return indices[:, 1 - len(outer) :], totals, np.array([*outer, width], np.int64)
 
 
@@ -74,7 +85,7 @@ def _count(
 def dense_kernel(
     values: Array, weights: Array, minlength: int, maxlength: int, binary_output: bool
 ) -> tuple[Array, ...]:
-    rows = np.arange(values.size) // max(values.shape[-1], 1)
+    rows = np.arange(values.size // max(values.shape[-1], 1)).repeat(values.shape[-1])
     return _count(rows, list(values.shape[:-1]), values, weights, minlength, maxlength, binary_output)
 
 

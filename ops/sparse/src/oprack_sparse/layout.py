@@ -12,6 +12,7 @@ from oprack_sparse._indices import (
     cell_count,
     cells_of,
     check_sparse,
+    is_sorted,
     keys_of,
     order_of,
     pick,
@@ -195,15 +196,20 @@ def check_split(split_dim: Array, indices: Spec, values: Spec, shape: Spec, num_
 def split_kernel(indices: Array, values: Array, shape: Array, axis: int, num_split: int) -> tuple[list[Array], ...]:
     sizes = sizes_of("shape", shape)
     require(num_split <= sizes[axis], f"num_split is {num_split}, but the axis has a size of only {sizes[axis]}")
-    require_inside("indices", indices[:, axis, None], [sizes[axis]])
+    places = np.ascontiguousarray(indices[:, axis])
+    require_inside("indices", places[:, None], [sizes[axis]])
+    size, larger = divmod(sizes[axis], num_split)
     shapes = np.tile(shape, (num_split, 1))
-    shapes[:, axis] = sizes[axis] // num_split + (np.arange(num_split) < sizes[axis] % num_split)
-    ends = shapes[:, axis].cumsum()
-    parts = ends.searchsorted(indices[:, axis], "right")
-    shifted = indices.copy()
-    shifted[:, axis] -= (ends - shapes[:, axis])[parts]
-    order, cuts = order_of(parts), np.bincount(parts, minlength=num_split).cumsum()[:-1]
-    return np.split(pick(shifted, order), cuts), np.split(values[order], cuts), list(shapes)
+    shapes[:, axis] = size + (np.arange(num_split) < larger)
+    starts = shapes[:, axis].cumsum() - shapes[:, axis]
+    parts = np.maximum(places // (size + 1), (places - larger) // size) if larger else places // size
+    # NumPy sorts the narrowest integers by radix.
+    order = slice(None) if is_sorted(parts) else parts.astype(np.min_scalar_type(num_split)).argsort(kind="stable")
+    cuts = parts[order].searchsorted(np.arange(1, num_split))
+    shifted = np.split(indices.copy() if isinstance(order, slice) else indices.take(order, 0), cuts)
+    for part, start in zip(shifted[1:], starts[1:]):
+        part[:, axis] -= start
+    return shifted, np.split(pick(values, order), cuts), list(shapes)
 
 
 concat = define(

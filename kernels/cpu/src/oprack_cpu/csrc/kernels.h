@@ -20,6 +20,7 @@
 #include "image/crop_gradients.h"
 #include "image/resize.h"
 #include "linalg/banded.h"
+#include "indexing/segments.h"
 #include "movement/transpose.h"
 #include "quantization/fake_quant.h"
 #include "quantization/quantize.h"

@@ -41,7 +41,9 @@ class Matrix:
     def transposed(self, conjugate: bool) -> Matrix:
         order = [*range(len(self.shape) - 2), -1, -2]
         values = self.values.conj() if conjugate else self.values
-        return Matrix.summed(tuple(self.shape[axis] for axis in order), self.indices[:, order], values)
+        by_column = np.lexsort(self.indices.T[[-1, 0][: len(order) - 1]])  # It is stable, so the rows stay in order.
+        indices = self.indices.take(by_column, 0).take(order, 1)
+        return Matrix(tuple(self.shape[axis] for axis in order), indices, values.take(by_column))
 
     def zeros_like(self) -> Matrix:
         return replace(self, values=np.zeros_like(self.values))

@@ -125,9 +125,10 @@ def check_components(csr_sparse_matrix: Spec, index: Spec) -> Checked:
 @components.kernel
 def components_kernel(csr_sparse_matrix: Array, index: Array, type: DType) -> tuple[Array, Array, Array]:
     matrix = opened("csr_sparse_matrix", csr_sparse_matrix, type)
-    require(0 <= index < matrix.batch_size, f"index is {index}, which is not in [0, {matrix.batch_size})")
+    at = index.item()
+    require(0 <= at < matrix.batch_size, f"index is {at}, which is not in [0, {matrix.batch_size})")
     require_allocatable((matrix.shape[-2], 4), int32)
-    chosen = slice(*matrix.batches.searchsorted([index, index + 1]))
+    chosen = slice(*matrix.indices[:, 0].searchsorted((at, at + 1)).tolist()) if len(matrix.shape) == 3 else slice(None)
     rows, columns = matrix.indices[chosen, -2:].T
     return rows.searchsorted(np.arange(matrix.shape[-2] + 1)), columns, matrix.values[chosen]
 

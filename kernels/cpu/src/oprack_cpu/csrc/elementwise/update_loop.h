@@ -14,7 +14,7 @@ enum { MAX_UPDATED = 4, MAX_UPDATE_SCALARS = 6 };
 typedef struct {
   const float *in[MAX_UPDATED], *grad;
   float *out[MAX_UPDATED];
-  routes routes;
+  runs runs; /* With no `starts`, each route is a run. */
   int64_t width;
   bool is_sparse, flag; /* The flag is the op's one attr. */
   int scalar_count;
@@ -24,18 +24,19 @@ typedef struct {
 /* Changes a vector of each variable. The variable itself is x[0], and its slots follow. */
 typedef void update_formula(vec *x, vec grad, const update_job *job);
 
-/* Takes some routes of a sparse update, or some columns of a dense one. A row takes its steps one by one. */
+/* Takes some runs of a sparse update, or some columns of a dense one. A row takes its steps one by one. */
 INLINE void update_range(const update_job *shared, int64_t begin, int64_t end, int count, update_formula formula) {
   const update_job job = *shared; /* No store can change a copy, so the scalars' arithmetic leaves the loop. */
-  const routes *r = &job.routes;
-  const int64_t column = job.is_sparse ? 0 : begin, columns = job.is_sparse ? job.width : end - begin;
+  const routes *r = &job.runs.routes;
+  const int64_t *starts = job.runs.starts, column = job.is_sparse ? 0 : begin,
+                columns = job.is_sparse ? job.width : end - begin;
   if (!job.is_sparse) begin = 0, end = 1;
-  for (int64_t first = first_run(r, begin, end), last; first < end; first = last) {
-    last = end_of_run(r, first);
-    const int64_t at = r->targets[first] * job.width + column, own = source_of(r, first) * job.width + column;
-    if (first + ROWS_AHEAD < r->count) {
-      UNROLLED(n, count) prefetch_row(job.in[n] + r->targets[first + ROWS_AHEAD] * job.width, 4 * job.width);
-      prefetch_row(job.grad + source_of(r, first + ROWS_AHEAD) * job.width, 4 * job.width);
+  for (int64_t run = begin; run < end; run++) {
+    const int64_t first = starts ? starts[run] : run, last = starts ? starts[run + 1] : run + 1;
+    const int64_t at = r->targets[run] * job.width + column, own = source_of(r, first) * job.width + column;
+    if (run + ROWS_AHEAD < end) {
+      UNROLLED(n, count) prefetch_row(job.in[n] + r->targets[run + ROWS_AHEAD] * job.width, 4 * job.width);
+      if (starts) prefetch_row(job.grad + source_of(r, starts[run + ROWS_AHEAD]) * job.width, 4 * job.width);
     }
     EACH_VECTOR(i, lanes, columns, {
       vec x[MAX_UPDATED];
@@ -56,9 +57,10 @@ OUTLINE bool route_update(oprack_call *call, update_job *job, int count) {
   int64_t *rows = temporary_indices(call, indices->size);
   if (!rows || read_indices(call, "indices", indices, var->shape[0], rows)) return false;
   if (!keep_apart(call, oprack_input(call, count), &grad)) return false;
-  job->grad = (const float *)grad, job->width = bytes_from(var, 1) / 4,
-  job->routes = (routes){indices->size, rows, NULL};
-  if (!are_sorted(&job->routes) && !sort_routes(call, &job->routes, var->shape[0])) return false;
+  const routes r = {indices->size, rows, NULL};
+  job->grad = (const float *)grad, job->width = bytes_from(var, 1) / 4, job->runs = (runs){r, NULL};
+  /* Narrow rows are not worth sorting, and are then taken as they come, on one thread. */
+  if ((job->width > 8 || are_sorted(&r)) && !(job->runs = group_routes(call, r, var->shape[0])).starts) return false;
   for (int n = count - 1; n >= 0; n--) { /* The first output last, since it may be another variable's buffer. */
     copy_tensor(call, oprack_output(call, n), oprack_input(call, n));
     job->in[n] = job->out[n];
@@ -68,15 +70,16 @@ OUTLINE bool route_update(oprack_call *call, update_job *job, int count) {
 
 OUTLINE oprack_status run_update(oprack_call *call, int count, oprack_task on_float32, oprack_task on_float64) {
   const oprack_tensor *var = oprack_input(call, 0);
-  update_job job = {.grad = input_floats(call, count), .routes = {1, (int64_t[]){0}, NULL}};
+  update_job job = {.grad = input_floats(call, count), .runs.routes = {1, (int64_t[]){0}, NULL}};
   job.is_sparse = oprack_attr_int(call, "N"), job.flag = oprack_attr_int(call, "flag");
   job.scalar_count = min(oprack_input_count(call) - count - 1 - job.is_sparse, MAX_UPDATE_SCALARS);
   for (int n = 0; n < count; n++) job.in[n] = input_floats(call, n), job.out[n] = output_floats(call, n);
   for (int n = 0; n < job.scalar_count; n++) job.scalars[n] = number_at(oprack_input(call, count + 1 + n), 0);
   oprack_task task = var->type == OPRACK_FLOAT32 ? on_float32 : on_float64;
   if (!job.is_sparse) oprack_parallel_for(call, tensor_bytes(var) / 4, GRAIN / 2, task, &job);
-  else if (route_update(call, &job, count))
-    oprack_parallel_for(call, job.routes.count, grain_for(2 * (job.width + LANES)), task, &job);
+  else if (!route_update(call, &job, count)) return OPRACK_OK;
+  else if (job.runs.starts) for_runs(call, &job.runs, 2 * (job.width + LANES), task, &job);
+  else task(&job, 0, job.runs.routes.count, 0);
   return OPRACK_OK;
 }
 

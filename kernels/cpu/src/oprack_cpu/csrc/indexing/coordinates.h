@@ -1,4 +1,4 @@
-/* Ops that read, write or find elements by their coordinates: GatherNd, the scatters, SparseToDense and Where. */
+/* Ops that read, write or find elements by their coordinates: GatherNd, the scatters, stitches and Where. */
 #pragma once
 
 #include "folds.h"
@@ -26,27 +26,36 @@ static inline coordinates entries_in(const char *name, const oprack_tensor *indi
       false};
 }
 
+/* Sets each row, or -1 for a vector that is out of bounds. Returns a negative number if there was one. */
+INLINE int64_t find_rows(coordinates c, int64_t depth, const int64_t *restrict shape, int64_t *restrict rows) {
+  int64_t signs = 0;
+  WITH_INDICES(
+      vector, c.tensor, for (int64_t i = 0; i < c.count; i++, vector += depth) {
+        uint64_t row = 0, is_bad = false;
+        for (int64_t axis = 0; axis < depth; axis++) {
+          const uint64_t index = vector[axis];
+          is_bad |= index >= (uint64_t)shape[axis], row = row * shape[axis] + index;
+        }
+        signs |= rows[i] = row | -is_bad;
+      });
+  return signs;
+}
+
 /* Returns the row of `target` that each vector names, or -1 if it is skipped. On NULL the failure is recorded. */
 OUTLINE int64_t *locate(oprack_call *call, coordinates c, const oprack_tensor *target) {
-  const oprack_tensor indices = *c.tensor;
-  const int64_t *restrict shape = target->shape;
-  int64_t *restrict rows = temporary_indices(call, c.count);
-  for (int64_t i = 0; rows && i < c.count; i++) {
-    uint64_t row = 0, is_bad = false;
-    for (int64_t axis = 0; axis < c.depth; axis++) {
-      uint64_t index = index_at(&indices, i * c.depth + axis);
-      is_bad |= index >= (uint64_t)shape[axis];
-      row = row * shape[axis] + index;
-    }
-    rows[i] = is_bad ? -1 : (int64_t)row;
-    if (!is_bad || c.skips_bad) continue;
-    listing place = place_in(c.tensor, indices.rank - (indices.size > 0 && size_from_end(c.tensor, 0) == c.depth), i);
-    listing vector = list_of(c.tensor, i * c.depth, c.depth), sizes = list_of_sizes(shape, target->rank);
-    oprack_fail(call, OPRACK_INVALID_ARGUMENT, "%s%s = %s %s the shape %s", c.name, place.text, vector.text, c.fault,
-                sizes.text);
-    return NULL;
-  }
-  return rows;
+  int64_t *rows = temporary_indices(call, c.count), i = 0;
+  if (!rows) return NULL;
+  const int64_t *shape = target->shape;
+  int64_t signs = c.depth == 1   ? find_rows(c, 1, shape, rows)
+                  : c.depth == 2 ? find_rows(c, 2, shape, rows)
+                                 : find_rows(c, c.depth, shape, rows);
+  if (signs >= 0 || c.skips_bad) return rows;
+  while (rows[i] >= 0) i++;
+  listing place = place_in(c.tensor, c.tensor->rank - (c.tensor->rank && size_from_end(c.tensor, 0) == c.depth), i);
+  listing vector = list_of(c.tensor, i * c.depth, c.depth), sizes = list_of_sizes(shape, target->rank);
+  oprack_fail(call, OPRACK_INVALID_ARGUMENT, "%s%s = %s %s the shape %s", c.name, place.text, vector.text, c.fault,
+              sizes.text);
+  return NULL;
 }
 
 typedef struct {
@@ -58,7 +67,8 @@ typedef struct {
 
 INLINE void pick_sized(int64_t size, const pick_job job, int64_t begin, int64_t end) {
   for (int64_t i = begin; i < end; i++) {
-    if (size > 64 && i + ROWS_AHEAD < end) __builtin_prefetch(job.in + max(job.rows[i + ROWS_AHEAD], 0) * size);
+    const int64_t next = i + copies_ahead(size);
+    if (size > 64 && next < end) prefetch_copy(job.out + next * size, job.in + max(job.rows[next], 0) * size, size);
     if (job.rows[i] < 0) memset(job.out + i * size, 0, size);
     else copy_bytes(job.out + i * size, job.in + job.rows[i] * size, size);
   }
@@ -135,6 +145,35 @@ static inline oprack_status sparse_to_dense_run(oprack_call *call) {
   return replace_rows(call, f);
 }
 
+/* DynamicStitch. The inputs are the indices of each part, and then the parts. */
+static inline oprack_status stitch_run(oprack_call *call) {
+  const int count = oprack_input_count(call) / 2;
+  const oprack_tensor *like = oprack_input(call, count);
+  const int outer = oprack_input(call, 0)->rank, rank = like->rank - outer + 1;
+  int64_t shape[65] = {0}, longest = 0;
+  for (int n = 0; n < count; n++) {
+    const oprack_tensor *indices = oprack_input(call, n);
+    const int32_t *rows = indices->data;
+    int32_t highest = -1;
+    for (int64_t i = 0, size = indices->size; i < size; i++) highest = rows[i] > highest ? rows[i] : highest;
+    shape[0] = max(shape[0], (int64_t)highest + 1), longest = max(longest, indices->size);
+  }
+  for (int axis = 1; axis < rank; axis++) shape[axis] = like->shape[outer + axis - 1];
+  const oprack_tensor *out = oprack_allocate_output(call, 0, rank, shape);
+  int64_t *rows = temporary_indices(call, longest);
+  if (!out || !rows) return OPRACK_OK;
+  fill_tensor(call, out, NULL, 1);
+  for (int n = 0; n < count; n++) {
+    char name[32];
+    snprintf(name, sizeof name, "indices[%d]", n);
+    if (read_indices(call, name, oprack_input(call, n), shape[0], rows)) break;
+    fold f = fold_into(out, 1, oprack_input(call, count + n)->data);
+    f.routes = (routes){oprack_input(call, n)->size, rows, NULL};
+    replace_rows(call, f);
+  }
+  return OPRACK_OK;
+}
+
 static inline oprack_status where_prepare(oprack_call *call) {
   return oprack_input(call, 0)->rank ? OPRACK_OK : OPRACK_DECLINED;
 }
@@ -160,7 +199,7 @@ static inline oprack_status where_run(oprack_call *call) {
       if (!eight) j += 8;
       else /* Each is written, and kept if it is true, since a branch would be mispredicted. */
         for (int64_t stop = min(j + 8, width); j < stop && next < end; j++)
-          next[last] = j, next += truths[at + j] ? rank : 0;
+          next[last] = j, next += rank & -(int64_t)(truths[at + j] != 0);
     }
     for (int64_t axis = 0; axis < last; axis++)
       for (int64_t *found = first; found < next; found += rank) found[axis] = outer[axis];

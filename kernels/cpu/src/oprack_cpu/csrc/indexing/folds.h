@@ -2,6 +2,7 @@
  * a row are applied in their order, and float32 ones in float64, so that the row is rounded once. */
 #pragma once
 
+#include "../elementwise/loops.h"
 #include "../movement/bytes.h"
 #include "sorting.h"
 
@@ -12,6 +13,7 @@ typedef struct {
   const char *in; /* Rows of `width` elements, `pitch` elements apart. */
   int64_t pitch;
   routes routes;
+  runs runs;
   bool afresh;  /* A row starts from its first update, and not from its own value. */
   double power; /* A row that starts afresh is divided by its number of updates, to the power 0, 0.5 or 1. */
 } fold;
@@ -44,120 +46,106 @@ OUTLINE oprack_status replace_rows(oprack_call *call, fold f) {
 OUTLINE oprack_status run_fold(oprack_call *call, fold *f, bool widens, void on_table(const fold *, void *),
                                oprack_task by_runs) {
   if (!f->routes.count || !f->width || !f->limit) return OPRACK_OK;
-  if (!are_sorted(&f->routes)) {
-    if (f->width < 16 && !f->afresh && (!widens || f->limit <= 8 * f->routes.count)) {
-      void *totals = widens ? oprack_allocate_temporary(call, f->limit * f->width * sizeof(double)) : f->out;
-      if (totals) on_table(f, totals);
-      return OPRACK_OK;
-    }
-    if (!sort_routes(call, &f->routes, f->limit)) return OPRACK_RESOURCE_EXHAUSTED;
+  if (f->width < 16 && (!widens || f->limit <= 8 * f->routes.count)) {
+    void *totals = widens ? oprack_allocate_temporary(call, f->limit * f->width * sizeof(double)) : f->out;
+    if (totals) on_table(f, totals);
+    return OPRACK_OK;
   }
-  oprack_parallel_for(call, f->routes.count, grain_for(f->width + 4), by_runs, f);
+  f->runs = group_routes(call, f->routes, f->limit);
+  for_runs(call, &f->runs, f->width + 4, by_runs, f);
   return OPRACK_OK;
 }
 
 enum { FOLDED_COLUMNS = 512 }; /* How many totals are kept at a time. */
 
-/* A loop in blocks of a constant length, which compilers turn into vectors at any level of optimisation. */
-#define EACH_COLUMN(j, count, ...)                                                       \
-  do {                                                                                   \
-    int64_t block_ = 0;                                                                  \
-    for (; block_ + 8 <= (count); block_ += 8)                                           \
-      _Pragma("GCC unroll 4") for (int64_t j = block_; j < block_ + 8; j++) __VA_ARGS__; \
-    for (int64_t j = block_; j < (count); j++) __VA_ARGS__;                              \
-  } while (0)
-
-/* Defines the folder `name` for elements of type T. `formula` combines a total `a` and an update `b`, of type WIDE. */
-#define TYPED_FOLDER(name, T, WIDE, formula)                                                              \
-  INLINE WIDE name##_of(WIDE a, WIDE b) { return formula; }                                               \
-                                                                                                          \
-  INLINE void name##_row(WIDE *restrict totals, const T *restrict in, int64_t width) {                    \
-    EACH_COLUMN(j, width, totals[j] = name##_of(totals[j], in[j]));                                       \
-  }                                                                                                       \
-                                                                                                          \
-  INLINE void name##_step(T *restrict out, const T *restrict in, int64_t width) {                         \
-    EACH_COLUMN(j, width, out[j] = (T)name##_of(out[j], in[j]));                                          \
-  }                                                                                                       \
-                                                                                                          \
-  static inline void name##_on_table(const fold *job, void *table) {                                      \
-    const fold f = *job;                                                                                  \
-    const T *in = (const T *)f.in;                                                                        \
-    T *out = (T *)f.out;                                                                                  \
-    WIDE *totals = table;                                                                                 \
-    int64_t widened = sizeof(WIDE) > sizeof(T) ? f.limit * f.width : 0;                                   \
-    for (int64_t j = 0; j < widened; j++) totals[j] = out[j];                                             \
-    for (int64_t i = 0; i < f.routes.count; i++) {                                                        \
-      int64_t row = f.routes.targets[i], at = source_of(&f.routes, i) * f.pitch;                          \
-      if (row >= 0 && f.width == 1) totals[row] = name##_of(totals[row], in[at]);                         \
-      else if (row >= 0) name##_row(totals + row * f.width, in + at, f.width);                            \
-    }                                                                                                     \
-    for (int64_t j = 0; j < widened; j++) out[j] = (T)totals[j];                                          \
-  }                                                                                                       \
-                                                                                                          \
-  INLINE void name##_run(const fold *f, T *out, const T *in, int64_t width, int64_t first, int64_t end) { \
-    WIDE totals[FOLDED_COLUMNS];                                                                          \
-    const T *start = f->afresh ? in + source_of(&f->routes, first) * f->pitch : out;                      \
-    EACH_COLUMN(j, width, totals[j] = start[j]);                                                          \
-    for (int64_t i = first + f->afresh; i < end; i++) {                                                   \
-      if (f->routes.sources && i + ROWS_AHEAD < f->routes.count)                                          \
-        prefetch_row(in + f->routes.sources[i + ROWS_AHEAD] * f->pitch, width * sizeof(T));               \
-      name##_row(totals, in + source_of(&f->routes, i) * f->pitch, width);                                \
-    }                                                                                                     \
-    double divisor = !f->power ? 1 : f->power == 1 ? end - first : sqrt(end - first);                     \
-    if (divisor != 1 && (T)0.5 > 0) EACH_COLUMN(j, width, totals[j] /= divisor);                          \
-    EACH_COLUMN(j, width, out[j] = (T)totals[j]);                                                         \
-  }                                                                                                       \
-                                                                                                          \
-  static inline void name##_by_runs(void *job, int64_t begin, int64_t end, int32_t worker) {              \
-    (void)worker;                                                                                         \
-    const fold f = *(const fold *)job;                                                                    \
-    const T *in = (const T *)f.in;                                                                        \
-    for (int64_t i = first_run(&f.routes, begin, end), stop; i < end; i = stop) {                         \
-      stop = end_of_run(&f.routes, i);                                                                    \
-      T *out = (T *)f.out + f.routes.targets[i] * f.width;                                                \
-      if (f.width == 1) {                                                                                 \
-        name##_run(&f, out, in, 1, i, stop);                                                              \
-      } else if (stop == i + 1 && !f.afresh) { /* One step needs no wider type. */                        \
-        const T *update = in + source_of(&f.routes, i) * f.pitch;                                         \
-        if (i + ROWS_AHEAD < f.routes.count) {                                                            \
-          prefetch_row((T *)f.out + f.routes.targets[i + ROWS_AHEAD] * f.width, f.width * sizeof(T));     \
-          prefetch_row(in + source_of(&f.routes, i + ROWS_AHEAD) * f.pitch, f.width * sizeof(T));         \
-        }                                                                                                 \
-        name##_step(out, update, f.width);                                                                \
-      } else {                                                                                            \
-        for (int64_t j = 0; j < f.width; j += FOLDED_COLUMNS)                                             \
-          name##_run(&f, out + j, in + j, min(FOLDED_COLUMNS, f.width - j), i, stop);                     \
-      }                                                                                                   \
-    }                                                                                                     \
-  }                                                                                                       \
-                                                                                                          \
-  static inline oprack_status name(oprack_call *call, fold f) {                                           \
-    return run_fold(call, &f, sizeof(WIDE) > sizeof(T), name##_on_table, name##_by_runs);                 \
+/* Defines the folder `name` for elements of type T, and its task `by_runs`. `formula` combines a total `a` and an
+ * update `b`, of type WIDE. */
+#define TYPED_FOLDER(name, by_runs, T, WIDE, formula)                                                              \
+  INLINE WIDE name##_of(WIDE a, WIDE b) { return formula; }                                                        \
+                                                                                                                   \
+  static inline void name##_on_table(const fold *job, void *table) {                                               \
+    const fold f = *job;                                                                                           \
+    const T *in = (const T *)f.in;                                                                                 \
+    const int64_t *rows = f.routes.targets, widened = sizeof(WIDE) > sizeof(T) ? f.limit * f.width : 0;            \
+    T *out = (T *)f.out;                                                                                           \
+    WIDE *totals = table;                                                                                          \
+    for (int64_t j = 0; j < widened; j++) totals[j] = out[j];                                                      \
+    if (f.width == 1 && !f.routes.sources) {                                                                       \
+      for (int64_t i = 0; i < f.routes.count; i++, in += f.pitch)                                                  \
+        if (rows[i] >= 0) totals[rows[i]] = name##_of(totals[rows[i]], *in);                                       \
+    } else {                                                                                                       \
+      for (int64_t i = 0; i < f.routes.count; i++) {                                                               \
+        const T *update = in + source_of(&f.routes, i) * f.pitch;                                                  \
+        for (int64_t j = 0, at = rows[i] * f.width; rows[i] >= 0 && j < f.width; j++)                              \
+          totals[at + j] = name##_of(totals[at + j], update[j]);                                                   \
+      }                                                                                                            \
+    }                                                                                                              \
+    for (int64_t j = 0; j < widened; j++) out[j] = (T)totals[j];                                                   \
+  }                                                                                                                \
+                                                                                                                   \
+  INLINE void name##_run(const fold *f, T *restrict out, const T *in, int64_t width, int64_t first, int64_t end) { \
+    const routes *r = &f->runs.routes;                                                                             \
+    const T *start = f->afresh ? in + source_of(r, first) * f->pitch : out;                                        \
+    const int64_t last = r->sources && width > 8 ? f->runs.starts[r->count] - 1 : 0;                               \
+    int64_t i = first + f->afresh;                                                                                 \
+    WIDE totals[FOLDED_COLUMNS];                                                                                   \
+    for (int64_t j = 0; j < width; j++) totals[j] = start[j];                                                      \
+    for (; i < end; i += 2) { /* Two at a time, to load and store the totals less often. */                        \
+      const T *one = in + source_of(r, i) * f->pitch, *two = in + source_of(r, min(i + 1, end - 1)) * f->pitch;    \
+      if (last)                                                                                                    \
+        UNROLLED(n, 2) prefetch_row(in + r->sources[min(i + n + ROWS_AHEAD, last)] * f->pitch, width * sizeof(T)); \
+      if (i + 1 < end)                                                                                             \
+        for (int64_t j = 0; j < width; j++) totals[j] = name##_of(name##_of(totals[j], one[j]), two[j]);           \
+      else                                                                                                         \
+        for (int64_t j = 0; j < width; j++) totals[j] = name##_of(totals[j], one[j]);                              \
+    }                                                                                                              \
+    if (f->power && (T)0.5 > 0) {                                                                                  \
+      const double divisor = f->power == 1 ? end - first : sqrt(end - first);                                      \
+      for (int64_t j = 0; j < width; j++) totals[j] /= divisor;                                                    \
+    }                                                                                                              \
+    for (int64_t j = 0; j < width; j++) out[j] = (T)totals[j];                                                     \
+  }                                                                                                                \
+                                                                                                                   \
+  AUTOVECTORIZED void by_runs(void *job, int64_t begin, int64_t end, int32_t worker) {                             \
+    const fold f = *((void)worker, (const fold *)job);                                                             \
+    const T *in = (const T *)f.in;                                                                                 \
+    const int64_t *rows = f.runs.routes.targets, *starts = f.runs.starts;                                          \
+    for (int64_t i = begin; i < end; i++) {                                                                        \
+      T *out = (T *)f.out + rows[i] * f.width;                                                                     \
+      if (!f.afresh && i + ROWS_AHEAD < end)                                                                       \
+        prefetch_row((T *)f.out + rows[i + ROWS_AHEAD] * f.width, f.width * sizeof(T));                            \
+      if (f.width == 1) name##_run(&f, out, in, 1, starts[i], starts[i + 1]);                                      \
+      else                                                                                                         \
+        for (int64_t j = 0; j < f.width; j += FOLDED_COLUMNS)                                                      \
+          name##_run(&f, out + j, in + j, min(FOLDED_COLUMNS, f.width - j), starts[i], starts[i + 1]);             \
+    }                                                                                                              \
+  }                                                                                                                \
+                                                                                                                   \
+  static inline oprack_status name(oprack_call *call, fold f) {                                                    \
+    return run_fold(call, &f, sizeof(WIDE) > sizeof(T), name##_on_table, by_runs);                                 \
   }
 
-/* Defines the folder `name` for float32 and float64. */
-#define FLOAT_FOLDER(name, WIDE, formula)                                    \
-  TYPED_FOLDER(name##32, float, WIDE, formula)                               \
-  TYPED_FOLDER(name##64, double, double, formula)                            \
-  static inline oprack_status name(oprack_call *call, fold f) {              \
-    return f.type == OPRACK_FLOAT32 ? name##32(call, f) : name##64(call, f); \
-  }
+/* Defines the folder `name_rows`, and `name_runs`, which gives its task for a type. Integers whose arithmetic may wrap
+ * are read as unsigned. */
+#define FOLDER(name, WIDE, INTEGER, formula)                                                                           \
+  TYPED_FOLDER(name##_rows_float32, name##_runs_float32, float, WIDE, formula)                                         \
+  TYPED_FOLDER(name##_rows_float64, name##_runs_float64, double, double, formula)                                      \
+  TYPED_FOLDER(name##_rows_int32, name##_runs_int32, INTEGER##32_t, INTEGER##32_t, formula)                            \
+  TYPED_FOLDER(name##_rows_int64, name##_runs_int64, INTEGER##64_t, INTEGER##64_t, formula)                            \
+  static inline oprack_status name##_rows(oprack_call *call, fold f) { return BY_TYPE(f.type, name##_rows)(call, f); } \
+  static inline oprack_task name##_runs(oprack_type type) { return BY_TYPE(type, name##_runs); }
 
-/* The same for FOLDED_TYPES. Integers whose arithmetic may wrap are read as unsigned. */
-#define FOLDER(name, WIDE, INTEGER, formula)                                                                        \
-  FLOAT_FOLDER(name##_float, WIDE, formula)                                                                         \
-  TYPED_FOLDER(name##_int32, INTEGER##32_t, INTEGER##32_t, formula)                                                 \
-  TYPED_FOLDER(name##_int64, INTEGER##64_t, INTEGER##64_t, formula)                                                 \
-  static inline oprack_status name(oprack_call *call, fold f) {                                                     \
-    return (f.type == OPRACK_INT32 ? name##_int32 : f.type == OPRACK_INT64 ? name##_int64 : name##_float)(call, f); \
-  }
+FOLDER(add, double, uint, a + b)
+FOLDER(subtract, double, uint, a - b)
+FOLDER(prod, double, uint, (a) * (b))
+FOLDER(min, float, int, b != +b ? b : b < a ? b : a)
+FOLDER(max, float, int, b != +b ? b : b > a ? b : a)
 
-FOLDER(add_rows, double, uint, a + b)
-FOLDER(subtract_rows, double, uint, a - b)
-FOLDER(multiply_rows, double, uint, (a) * (b))
-FOLDER(min_rows, float, int, (b < a) | !(b == +b) ? b : a)
-FOLDER(max_rows, float, int, (b > a) | !(b == +b) ? b : a)
-FLOAT_FOLDER(divide_rows, double, a / b)
+TYPED_FOLDER(divide_rows_float32, divide_runs_float32, float, double, a / b)
+TYPED_FOLDER(divide_rows_float64, divide_runs_float64, double, double, a / b)
+static inline oprack_status divide_rows(oprack_call *call, fold f) {
+  return (f.type == OPRACK_FLOAT32 ? divide_rows_float32 : divide_rows_float64)(call, f);
+}
 
 /* One element of any of FOLDED_TYPES. */
 typedef union {

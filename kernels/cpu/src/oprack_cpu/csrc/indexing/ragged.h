@@ -152,8 +152,23 @@ static inline oprack_status ragged_gather_run(oprack_call *call) {
   return OPRACK_OK;
 }
 
-/* An element of a vector, or a scalar that stands for them all. */
-INLINE int64_t index_or_scalar(const oprack_tensor *x, int64_t i) { return index_at(x, x->rank ? i : 0); }
+/* How many steps lead from `start` to before `limit`. Unsigned numbers hold the distance between any two signed ones.
+ */
+INLINE uint64_t integer_steps(int64_t start, int64_t limit, int64_t delta) {
+  uint64_t distance = delta > 0 ? (uint64_t)limit - start : (uint64_t)start - limit;
+  uint64_t step = delta > 0 ? (uint64_t)delta : -(uint64_t)delta;
+  return (delta > 0 ? limit <= start : limit >= start) ? 0 : step <= 1 ? distance : (distance - 1) / step + 1;
+}
+
+/* The same, counted in the type's own precision. NaN gives more than can be counted. */
+#define FLOAT_STEPS(start, limit, delta) \
+  (isinf((limit) - (start)) ? (limit) / (delta) - (start) / (delta) : ((limit) - (start)) / (delta))
+
+INLINE uint64_t float_steps(oprack_type type, double start, double limit, double delta) {
+  double steps =
+      type == OPRACK_FLOAT32 ? FLOAT_STEPS((float)start, (float)limit, (float)delta) : FLOAT_STEPS(start, limit, delta);
+  return steps <= 0 ? 0 : steps < 0x1p63 ? (uint64_t)(int64_t)steps + ((int64_t)steps < steps) : UINT64_MAX;
+}
 
 static inline oprack_status ragged_range_run(oprack_call *call) {
   const oprack_tensor starts = *oprack_input(call, 0), limits = *oprack_input(call, 1), deltas = *oprack_input(call, 2);
@@ -161,22 +176,21 @@ static inline oprack_status ragged_range_run(oprack_call *call) {
   int64_t total = 0;
   set_index(&splits, 0, 0);
   for (int64_t i = 0; i + 1 < splits.size; i++) {
-    int64_t start = index_or_scalar(&starts, i), limit = index_or_scalar(&limits, i),
-            delta = index_or_scalar(&deltas, i);
+    const int64_t a = i * starts.rank, b = i * limits.rank, c = i * deltas.rank; /* A scalar stands for all rows. */
+    const double delta = number_at(&deltas, c);
     if (!delta) return oprack_fail(call, OPRACK_INVALID_ARGUMENT, "deltas cannot hold a 0");
-    /* Unsigned numbers hold the distance between any two signed ones. */
-    uint64_t distance = delta > 0 ? (uint64_t)limit - start : (uint64_t)start - limit;
-    uint64_t step = delta > 0 ? (uint64_t)delta : -(uint64_t)delta;
-    uint64_t count = (delta > 0 ? limit <= start : limit >= start) ? 0
-                     : step == 1                                   ? distance
-                                                                   : (distance - 1) / step + 1;
+    uint64_t count = holds_integers(&starts)
+                         ? integer_steps(index_at(&starts, a), index_at(&limits, b), index_at(&deltas, c))
+                         : float_steps(starts.type, number_at(&starts, a), number_at(&limits, b), delta);
     if (count > (uint64_t)(largest_index(&splits) - total)) return refuse_splits(call, largest_index(&splits));
     set_index(&splits, i + 1, total += count);
   }
   const oprack_tensor *out = output_of_shape(call, 1, 1, &total);
   for (int64_t i = 0; out && i + 1 < splits.size; i++) {
-    int64_t at = index_at(&splits, i);
-    count_into(out, at, index_at(&splits, i + 1) - at, index_or_scalar(&starts, i), index_or_scalar(&deltas, i));
+    const int64_t at = index_at(&splits, i), count = index_at(&splits, i + 1) - at, a = i * starts.rank,
+                  c = i * deltas.rank;
+    if (holds_integers(out)) count_into(out, at, count, index_at(&starts, a), index_at(&deltas, c));
+    else count_floats_into(out, at, count, number_at(&starts, a), number_at(&deltas, c));
   }
   return OPRACK_OK;
 }

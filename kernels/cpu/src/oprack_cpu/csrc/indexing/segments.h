@@ -5,21 +5,15 @@
 
 #include "folds.h"
 
-/* Reads ids that must be sorted, and sets how many segments they imply. On NULL the failure is recorded. */
-OUTLINE const int64_t *read_sorted_ids(oprack_call *call, const oprack_tensor *tensor, int64_t *count) {
-  const oprack_tensor from = *tensor;
-  int64_t *ids = temporary_indices(call, from.size), last = 0;
-  for (int64_t i = 0; ids && i < from.size; last = ids[i++]) {
-    if ((ids[i] = index_at(&from, i)) >= last) continue;
-    if (!i) oprack_fail(call, OPRACK_INVALID_ARGUMENT, "segment_ids[0] = %lld is negative", (long long)ids[0]);
-    else
-      oprack_fail(call, OPRACK_INVALID_ARGUMENT,
-                  "segment_ids must be sorted, but segment_ids[%lld] = %lld follows %lld", (long long)i,
-                  (long long)ids[i], (long long)last);
-    return NULL;
-  }
-  *count = from.size ? min(last, INT64_MAX - 1) + 1 : 0;
-  return ids;
+OUTLINE oprack_status refuse_unsorted(oprack_call *call, const oprack_tensor *ids) {
+  int64_t i = 0;
+  while (i + 1 < ids->size && index_at(ids, i) >= (i ? index_at(ids, i - 1) : 0)) i++;
+  if (!ids->size) return OPRACK_RESOURCE_EXHAUSTED;
+  long long id = index_at(ids, i);
+  if (!i) return oprack_fail(call, OPRACK_INVALID_ARGUMENT, "segment_ids[0] = %lld is negative", id);
+  return oprack_fail(call, OPRACK_INVALID_ARGUMENT,
+                     "segment_ids must be sorted, but segment_ids[%lld] = %lld follows %lld", (long long)i, id,
+                     (long long)index_at(ids, i - 1));
 }
 
 /* Returns the checked copy of an input's indices. On NULL the failure is recorded. */
@@ -29,33 +23,34 @@ static inline const int64_t *rows_in(oprack_call *call, const char *name, int in
 }
 
 /* The inputs are the data, for a sparse op the indices, and the ids. `empty` is for a skipped id, or NULL for 0. */
-OUTLINE oprack_status reduce_sorted(oprack_call *call, folder combine, double power, const number *empty) {
+OUTLINE oprack_status reduce_sorted(oprack_call *call, oprack_task task_for(oprack_type), double power,
+                                    const number *empty) {
   const bool is_sparse = oprack_input_count(call) > 2;
   const oprack_tensor *data = oprack_input(call, 0), *ids = oprack_input(call, 1 + is_sparse);
-  routes r = {.count = ids->size};
-  int64_t count;
-  if (is_sparse && !(r.sources = rows_in(call, "indices", 1, data->shape[0]))) return OPRACK_OK;
-  if (!(r.targets = read_sorted_ids(call, ids, &count))) return OPRACK_OK;
-  const oprack_tensor *out = output_of_rows(call, 0, count, data);
+  const int64_t *sources = is_sparse ? rows_in(call, "indices", 1, data->shape[0]) : NULL;
+  if (is_sparse && !sources) return OPRACK_OK;
+  const runs r = runs_in(call, ids, sources);
+  if (!r.starts) return refuse_unsorted(call, ids);
+  const int64_t present = r.routes.count, last = present ? r.routes.targets[present - 1] : -1;
+  const oprack_tensor *out = output_of_rows(call, 0, min(last, INT64_MAX - 1) + 1, data);
   if (!out) return OPRACK_OK;
-  if (count > out->shape[0]) return refuse_index(call, "segment_ids", ids, ids->size - 1, out->shape[0]);
-  int64_t present = 0;
-  for (int64_t i = 0; i < r.count; i++) present += !i || r.targets[i] != r.targets[i - 1];
+  if (last >= out->shape[0]) return refuse_index(call, "segment_ids", ids, ids->size - 1, out->shape[0]);
   if (present < out->shape[0]) fill_tensor(call, out, empty, element_bytes(out));
   fold f = fold_into(out, 1, data->data);
-  f.routes = r, f.afresh = true, f.power = power;
-  return combine(call, f);
+  f.runs = r, f.afresh = true, f.power = power;
+  for_runs(call, &r, f.width + 1, task_for(f.type), &f);
+  return OPRACK_OK;
 }
 
-static inline oprack_status segment_sum_run(oprack_call *call) { return reduce_sorted(call, add_rows, 0, NULL); }
-static inline oprack_status segment_mean_run(oprack_call *call) { return reduce_sorted(call, add_rows, 1, NULL); }
-static inline oprack_status segment_sqrt_n_run(oprack_call *call) { return reduce_sorted(call, add_rows, 0.5, NULL); }
-static inline oprack_status segment_min_run(oprack_call *call) { return reduce_sorted(call, min_rows, 0, NULL); }
-static inline oprack_status segment_max_run(oprack_call *call) { return reduce_sorted(call, max_rows, 0, NULL); }
+static inline oprack_status segment_sum_run(oprack_call *call) { return reduce_sorted(call, add_runs, 0, NULL); }
+static inline oprack_status segment_mean_run(oprack_call *call) { return reduce_sorted(call, add_runs, 1, NULL); }
+static inline oprack_status segment_sqrt_n_run(oprack_call *call) { return reduce_sorted(call, add_runs, 0.5, NULL); }
+static inline oprack_status segment_min_run(oprack_call *call) { return reduce_sorted(call, min_runs, 0, NULL); }
+static inline oprack_status segment_max_run(oprack_call *call) { return reduce_sorted(call, max_runs, 0, NULL); }
 
 static inline oprack_status segment_prod_run(oprack_call *call) {
   number one = one_of(oprack_input(call, 0)->type);
-  return reduce_sorted(call, multiply_rows, 0, &one);
+  return reduce_sorted(call, prod_runs, 0, &one);
 }
 
 OUTLINE oprack_status reduce_unsorted(oprack_call *call, folder combine, number start) {
@@ -84,7 +79,7 @@ static inline oprack_status unsorted_sum_run(oprack_call *call) {
 }
 
 static inline oprack_status unsorted_prod_run(oprack_call *call) {
-  return reduce_unsorted(call, multiply_rows, one_of(oprack_input(call, 0)->type));
+  return reduce_unsorted(call, prod_rows, one_of(oprack_input(call, 0)->type));
 }
 
 static inline oprack_status unsorted_min_run(oprack_call *call) {
@@ -95,8 +90,8 @@ static inline oprack_status unsorted_max_run(oprack_call *call) {
   return reduce_unsorted(call, max_rows, extreme_of(oprack_input(call, 0)->type, false));
 }
 
-INLINE void divide_floats(float *restrict to, const float *restrict from, int64_t count, float divisor) {
-  EACH_COLUMN(j, count, to[j] = from[j] / divisor);
+AUTOVECTORIZED void divide_floats(float *restrict to, const float *restrict from, int64_t count, float divisor) {
+  for (int64_t j = 0; j < count; j++) to[j] = from[j] / divisor;
 }
 
 /* Returns the gradient with each segment's row divided by its number of routes to the `power`, or NULL on failure. */
@@ -118,18 +113,6 @@ static inline const char *share_gradient(oprack_call *call, const oprack_tensor 
   return shares;
 }
 
-/* Makes the targets count the distinct rows, which become output 1. Returns their number, or -1 on failure. */
-static inline int64_t keep_picked_rows(oprack_call *call, routes *r, int64_t limit) {
-  int64_t *ranks = temporary_indices(call, r->count), count = 0;
-  if (!ranks || (!are_sorted(r) && !sort_routes(call, r, limit))) return -1;
-  for (int64_t i = 0; i < r->count; i++) ranks[i] = (count += !i || r->targets[i] != r->targets[i - 1]) - 1;
-  const oprack_tensor *picked = oprack_allocate_output(call, 1, 1, &count);
-  if (!picked) return -1;
-  for (int64_t i = 0; i < r->count; i++) set_index(picked, ranks[i], r->targets[i]);
-  r->targets = ranks;
-  return count;
-}
-
 OUTLINE oprack_status segments_gradient(oprack_call *call, double power) {
   const oprack_tensor *grad = oprack_input(call, 0);
   int64_t limit = index_at(oprack_input(call, 3), 0);
@@ -137,13 +120,23 @@ OUTLINE oprack_status segments_gradient(oprack_call *call, double power) {
   if (!r.targets || !(r.sources = rows_in(call, "segment_ids", 2, grad->shape[0]))) return OPRACK_OK;
   const char *shares = grad->data;
   if (power && grad->size && !(shares = share_gradient(call, grad, &r, power))) return OPRACK_OK;
-  if (oprack_output_count(call) > 1 && (limit = keep_picked_rows(call, &r, limit)) < 0) return OPRACK_OK;
-  const oprack_tensor *out = output_of_rows(call, 0, limit, grad);
-  if (!out) return OPRACK_OK;
-  fill_tensor(call, out, NULL, 1);
+  if (oprack_output_count(call) == 1) {
+    fold f = fold_into(oprack_output(call, 0), 1, shares);
+    f.routes = r;
+    fill_tensor(call, oprack_output(call, 0), NULL, 1);
+    return add_rows(call, f);
+  }
+  /* Only the rows that were picked, and their numbers. */
+  runs picks = group_routes(call, r, limit);
+  const int64_t count = picks.routes.count;
+  const oprack_tensor *out = output_of_rows(call, 0, count, grad), *picked = oprack_allocate_output(call, 1, 1, &count);
+  int64_t *ranks = temporary_indices(call, count);
+  if (!picks.starts || !out || !picked || !ranks) return OPRACK_OK;
+  for (int64_t i = 0; i < count; i++) set_index(picked, i, picks.routes.targets[i]), ranks[i] = i;
   fold f = fold_into(out, 1, shares);
-  f.routes = r;
-  return add_rows(call, f);
+  f.runs = picks, f.runs.routes.targets = ranks, f.afresh = true;
+  for_runs(call, &picks, f.width + 1, add_runs(f.type), &f);
+  return OPRACK_OK;
 }
 
 static inline oprack_status segment_sum_gradient_run(oprack_call *call) { return segments_gradient(call, 0); }

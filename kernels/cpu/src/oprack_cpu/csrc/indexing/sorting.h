@@ -48,14 +48,37 @@ OUTLINE bool sort_routes(oprack_call *call, routes *r, int64_t limit) {
   return true;
 }
 
-INLINE int64_t end_of_run(const routes *r, int64_t i) {
-  const int64_t target = r->targets[i];
-  while (++i < r->count && r->targets[i] == target) continue;
-  return i;
+/* Routes that are grouped by target. Run i has the routes from `starts[i]` up to `starts[i + 1]`. */
+typedef struct {
+  routes routes; /* One target for each run, and the sources of all the routes. */
+  const int64_t *starts;
+} runs;
+
+/* Finds the runs of equal ids in one pass. If they are not sorted, or there is no memory, `starts` is NULL. */
+OUTLINE runs runs_in(oprack_call *call, const oprack_tensor *ids, const int64_t *sources) {
+  const int64_t size = ids->size;
+  int64_t *restrict targets = temporary_indices(call, size), *restrict starts = temporary_indices(call, size);
+  int64_t count = 0, last = -1;
+  bool falls = !targets || !starts;
+  if (!falls)
+    WITH_INDICES(
+        from, ids, for (int64_t i = 0; i < size; i++) {
+          const int64_t id = from[i]; /* It is written in any case, since a branch would be mispredicted. */
+          targets[count] = id, starts[count] = i, count += id != last, falls |= id < max(last, 0), last = id;
+        });
+  if (falls) return (runs){0};
+  starts[count] = size;
+  return (runs){{count, targets, sources}, starts};
 }
 
-/* A task takes the runs that start from `begin` up to `end`. Returns where the first does, or `end`. */
-INLINE int64_t first_run(const routes *r, int64_t begin, int64_t end) {
-  while (begin && begin < end && r->targets[begin] == r->targets[begin - 1]) begin++;
-  return begin;
+/* Groups routes whose targets are below `limit`. If `starts` is NULL, the failure is recorded. */
+OUTLINE runs group_routes(oprack_call *call, routes r, int64_t limit) {
+  if (!are_sorted(&r) && !sort_routes(call, &r, limit)) return (runs){0};
+  return runs_in(call, &(oprack_tensor){.data = (void *)r.targets, .size = r.count, .type = OPRACK_INT64}, r.sources);
+}
+
+/* Hands out the runs, in pieces that suit routes of `cost` floats each. */
+static inline void for_runs(oprack_call *call, const runs *r, int64_t cost, oprack_task task, void *job) {
+  const int64_t count = r->routes.count;
+  if (count) oprack_parallel_for(call, count, grain_for(r->starts[count] / count * cost), task, job);
 }

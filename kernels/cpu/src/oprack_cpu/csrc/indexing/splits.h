@@ -1,6 +1,7 @@
 /* The row partitions of ragged tensors, checked and copied to where no other thread can change them. */
 #pragma once
 
+#include "../elementwise/loops.h"
 #include "../movement/indices.h"
 
 typedef struct {
@@ -51,10 +52,28 @@ OUTLINE partition read_row_ids(oprack_call *call, const char *name, const oprack
 }
 
 /* Writes `count` integers from position `at` on. A product may wrap, but the sum wraps back. */
-static inline void count_into(const oprack_tensor *out, int64_t at, int64_t count, uint64_t first, uint64_t step) {
+AUTOVECTORIZED void count_into(const oprack_tensor *out, int64_t at, int64_t count, uint64_t first, uint64_t step) {
   uint32_t *narrow = (uint32_t *)out->data + at, value = (uint32_t)first;
   if (out->type == OPRACK_INT32)
     for (int64_t i = 0; i < count; i++, value += (uint32_t)step) narrow[i] = value;
   else
     for (uint64_t *next = (uint64_t *)out->data + at; count--; first += step) *next++ = first;
 }
+
+/* The same for floats, in float64. From far out they are halved, so that the distance covered cannot overflow. */
+AUTOVECTORIZED void count_floats_into(const oprack_tensor *out, int64_t at, int64_t count, double first, double step) {
+  const double scale = fabs(first) > 1e290 ? 2 : 1, origin = first / scale, stride = step / scale;
+  float *narrow = (float *)out->data + at;
+  for (int64_t done = 0; done < count; done += INT32_MAX) { /* Vectors convert only from int32. */
+    const int32_t block = (int32_t)min(count - done, INT32_MAX);
+    const double base = done;
+    if (out->type == OPRACK_FLOAT32)
+      for (int32_t i = 0; i < block; i++) narrow[done + i] = (float)(origin + (base + i) * stride);
+    else
+      for (int32_t i = 0; i < block; i++) ((double *)out->data)[at + done + i] = (origin + (base + i) * stride) * scale;
+  }
+  if (count && out->type == OPRACK_FLOAT32) *narrow = (float)first; /* The step may be infinite. */
+  else if (count) ((double *)out->data)[at] = first;
+}
+
+INLINE bool holds_integers(const oprack_tensor *x) { return x->type == OPRACK_INT32 || x->type == OPRACK_INT64; }

@@ -12,7 +12,7 @@ static inline oprack_status variable_scatter_prepare(oprack_call *call) {
   } ways[] = {{"Update", replace_rows},
               {"Add", add_rows},
               {"Sub", subtract_rows},
-              {"Mul", multiply_rows},
+              {"Mul", prod_rows},
               {"Min", min_rows},
               {"Max", max_rows},
               {"Div", type == OPRACK_INT32 || type == OPRACK_INT64 ? NULL : divide_rows}};

@@ -16,13 +16,14 @@ static inline int64_t bytes_from(const oprack_tensor *tensor, int64_t axis) {
 }
 
 /* Calls a template with a constant for the usual sizes in bytes, so that its memcpy becomes one move. */
-#define WITH_SIZE(bytes, function, ...)    \
-  switch (bytes) {                         \
-  case 1: function(1, __VA_ARGS__); break; \
-  case 2: function(2, __VA_ARGS__); break; \
-  case 4: function(4, __VA_ARGS__); break; \
-  case 8: function(8, __VA_ARGS__); break; \
-  default: function(bytes, __VA_ARGS__);   \
+#define WITH_SIZE(bytes, function, ...)      \
+  switch (bytes) {                           \
+  case 1: function(1, __VA_ARGS__); break;   \
+  case 2: function(2, __VA_ARGS__); break;   \
+  case 4: function(4, __VA_ARGS__); break;   \
+  case 8: function(8, __VA_ARGS__); break;   \
+  case 16: function(16, __VA_ARGS__); break; \
+  default: function(bytes, __VA_ARGS__);     \
   }
 
 /* Copies from `size` to twice as many bytes, in two moves that may overlap. */
@@ -41,6 +42,14 @@ INLINE void copy_bytes(char *to, const char *from, int64_t bytes) {
   else if (bytes >= 2) copy_ends(2, to, from, bytes);
   else if (bytes) *to = *from;
 }
+
+/* Readies a copy that is soon to come. The CPU foresees the rest of a long row by itself. */
+INLINE void prefetch_copy(char *to, const char *from, int64_t bytes) {
+  for (int64_t at = 0; at < min(bytes, 1024); at += 64) __builtin_prefetch(from + at), __builtin_prefetch(to + at, 1);
+}
+
+/* How many rows ahead that is best done. */
+INLINE int64_t copies_ahead(int64_t bytes) { return bytes < 512 ? 8 : 2; }
 
 INLINE void copy_spaced_sized(int64_t size, char *to, int64_t to_step, const char *from, int64_t from_step,
                               int64_t count) {

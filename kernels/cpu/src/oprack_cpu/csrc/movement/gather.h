@@ -29,8 +29,9 @@ static inline oprack_status gather_prepare(oprack_call *call) {
 INLINE void gather_slices(int64_t size, char *to, const char *from, int64_t limit, const oprack_tensor *indices,
                           int64_t first, int64_t count) {
   for (int64_t i = 0; i < count; i++) {
-    if (size > 64 && i + ROWS_AHEAD < count)
-      __builtin_prefetch(from + checked_index_at(indices, first + i + ROWS_AHEAD, limit) * size);
+    const int64_t next = i + copies_ahead(size);
+    if (size > 64 && next < count)
+      prefetch_copy(to + next * size, from + checked_index_at(indices, first + next, limit) * size, size);
     copy_bytes(to + i * size, from + checked_index_at(indices, first + i, limit) * size, size);
   }
 }

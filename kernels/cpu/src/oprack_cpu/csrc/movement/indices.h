@@ -9,6 +9,25 @@ INLINE int64_t index_at(const oprack_tensor *indices, int64_t i) {
   return indices->type == OPRACK_INT64 ? ((const int64_t *)indices->data)[i] : ((const int32_t *)indices->data)[i];
 }
 
+/* Runs a statement with `array` pointing at the indices in their own type, so that its loops need not ask for that. */
+#define WITH_INDICES(array, indices, ...)     \
+  do {                                        \
+    if ((indices)->type == OPRACK_INT64) {    \
+      const int64_t *array = (indices)->data; \
+      __VA_ARGS__;                            \
+    } else {                                  \
+      const int32_t *array = (indices)->data; \
+      __VA_ARGS__;                            \
+    }                                         \
+  } while (0)
+
+/* Picks `name_float32`, `name_float64`, `name_int32` or `name_int64`. */
+#define BY_TYPE(type, name)                    \
+  ((type) == OPRACK_FLOAT32   ? name##_float32 \
+   : (type) == OPRACK_FLOAT64 ? name##_float64 \
+   : (type) == OPRACK_INT32   ? name##_int32   \
+                              : name##_int64)
+
 /* An element of float32, float64, int32 or int64. */
 INLINE double number_at(const oprack_tensor *x, int64_t i) {
   switch (x->type) {
@@ -75,12 +94,12 @@ OUTLINE oprack_status check_indices(oprack_call *call, const char *name, const o
 /* The same, and copies the indices to `rows`, where no other thread can change them. */
 OUTLINE oprack_status read_indices(oprack_call *call, const char *name, const oprack_tensor *indices, int64_t limit,
                                    int64_t *restrict rows) {
-  const oprack_tensor from = *indices;
-  uint64_t signs = 0; /* With no branch, the loop is done in vectors. */
-  for (int64_t i = 0; i < from.size; i++) {
-    uint64_t row = rows[i] = index_at(&from, i);
-    signs |= row | (limit - 1 - row);
-  }
+  uint64_t signs = 0; /* Of each index, and of its distance from the last that is allowed. */
+  WITH_INDICES(
+      from, indices, for (int64_t i = 0, count = indices->size; i < count; i++) {
+        uint64_t row = rows[i] = from[i];
+        signs |= row | (limit - 1 - row);
+      });
   for (int64_t i = 0; signs >> 63; i++)
     if ((uint64_t)rows[i] >= (uint64_t)limit) return refuse_index(call, name, indices, i, limit);
   return OPRACK_OK;

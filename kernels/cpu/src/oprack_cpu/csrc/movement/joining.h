@@ -24,7 +24,8 @@ OUTLINE oprack_status joining_prepare(oprack_call *call, bool splits, int whole,
   int64_t axis = oprack_attr_int(call, "axis"), bytes = tensor_bytes(whole_of(call, plan));
   for (int i = 0; bytes && i < count; i++)
     plan->edges[i + 1] = plan->edges[i] + bytes_from(piece_of(call, plan, i), axis);
-  return splits && plan->edges[count] == bytes && is_worth_a_view(bytes) ? OPRACK_DECLINED : OPRACK_OK;
+  bool are_views = splits && plan->edges[count] == bytes; /* Many cost less to make than new tensors do. */
+  return are_views && (is_worth_a_view(bytes) || count > 8) ? OPRACK_DECLINED : OPRACK_OK;
 }
 
 static inline oprack_status concat_prepare(oprack_call *call) {

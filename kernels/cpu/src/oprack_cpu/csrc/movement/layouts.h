@@ -1,4 +1,4 @@
-/* Ops that repeat a tensor, reverse it, or move its blocks between axes. */
+/* Ops that repeat a tensor, reverse it, move its blocks between axes, or keep a band of it. */
 #pragma once
 
 #include "indices.h"
@@ -84,3 +84,24 @@ OUTLINE oprack_status move_batch_blocks(oprack_call *call, bool to_batch) {
 
 static inline oprack_status space_to_batch_run(oprack_call *call) { return move_batch_blocks(call, true); }
 static inline oprack_status batch_to_space_run(oprack_call *call) { return move_batch_blocks(call, false); }
+
+static inline void band_task(void *call, int64_t begin, int64_t end, int32_t worker) {
+  const oprack_tensor *in = ((void)worker, oprack_input(call, 0));
+  const int64_t height = size_from_end(in, 1), width = size_from_end(in, 0), size = element_bytes(in);
+  const int64_t below = oprack_attr_int(call, "below"), above = oprack_attr_int(call, "above");
+  char *to = (char *)oprack_output(call, 0)->data + begin * width * size;
+  const char *from = (const char *)in->data + begin * width * size;
+  memset(to, 0, (end - begin) * width * size);
+  for (int64_t row = begin % height; begin < end; begin++, row = row + 1 < height ? row + 1 : 0) {
+    int64_t first = max(row - below, 0), count = min(row + above + 1, width) - first;
+    if (count > 0) copy_bytes(to + first * size, from + first * size, count * size);
+    to += width * size, from += width * size;
+  }
+}
+
+static inline oprack_status band_part_run(oprack_call *call) {
+  const oprack_tensor *in = oprack_input(call, 0);
+  const int64_t width = size_from_end(in, 0);
+  if (in->size) oprack_parallel_for(call, in->size / width, grain_for(width + 4), band_task, call);
+  return OPRACK_OK;
+}
