@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #include "platform.h"
@@ -17,7 +18,13 @@ static void (*fork_handler)(void);
 
 void *platform_allocate(size_t bytes) {
   void *memory;
-  return posix_memalign(&memory, 64, bytes ? bytes : 1) ? NULL : memory;
+  if (posix_memalign(&memory, 64, bytes ? bytes : 1)) return NULL;
+#if defined(MADV_HUGEPAGE)
+  /* Packed weights are read faster from huge pages, which many systems give only when asked. NumPy asks too. */
+  const size_t huge = 2 << 20, skipped = -(uintptr_t)memory % huge;
+  if (bytes >= 2 * huge) madvise((char *)memory + skipped, (bytes - skipped) / huge * huge, MADV_HUGEPAGE);
+#endif
+  return memory;
 }
 
 void platform_free(void *memory) { free(memory); }

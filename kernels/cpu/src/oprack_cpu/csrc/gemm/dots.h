@@ -30,33 +30,9 @@ static inline bool suits_dots(const gemm *g) {
          min(g->rows.count, g->columns / words) <= (depth >= 16 * LANES ? 8 : 2) && !g->batch.too_deep;
 }
 
-INLINE double total_of_lanes(word_kind kind, vec v) {
-  return kind == AS_FLOAT64 ? wide_total((wide){(dvec)v, -(dvec){0}}) : fold_lanes(v, add);
-}
-
-/* The lines start at `many_at` in `many`, and every `few_step` from `few_at` in `few`. */
-typedef struct {
-  const void *many, *few;
-  int64_t many_at[DOT_MANY], few_at, few_step;
-} dot_lines;
-
-INLINE void dot_tile(word_kind kind, double totals[DOT_FEW][DOT_MANY], const dot_lines *l, int few_count, int64_t begin,
-                     int64_t end) {
-  const int32_t type = stored_type(kind);
-  vec sums[DOT_FEW][DOT_MANY];
-  UNROLLED(f, few_count)
-    UNROLLED(m, DOT_MANY) sums[f][m] = splat(0);
-  EACH_VECTOR(i, lanes, end - begin, {
-    vec others[DOT_FEW];
-    UNROLLED(f, few_count) others[f] = load_as(type, l->few, l->few_at + f * l->few_step + begin + i, lanes);
-    UNROLLED(m, DOT_MANY) {
-      int64_t at = l->many_at[m] + begin + i;
-      vec x = is_half(type) ? load_as(type, l->many, at, lanes) : load_once((const float *)l->many + at, lanes);
-      UNROLLED(f, few_count) sums[f][m] = multiply_add_words(kind, x, others[f], sums[f][m]);
-    }
-  });
-  UNROLLED(f, few_count)
-    UNROLLED(m, DOT_MANY) totals[f][m] += total_of_lanes(kind, sums[f][m]);
+INLINE void add_totals(word_kind kind, double totals[DOT_MANY], const vec sums[DOT_MANY]) {
+  UNROLLED(m, DOT_MANY)
+    totals[m] += kind == AS_FLOAT64 ? wide_total((wide){(dvec)sums[m], -(dvec){0}}) : fold_lanes(sums[m], add);
 }
 
 typedef struct {
@@ -67,35 +43,72 @@ typedef struct {
   float *c;
 } dots_job;
 
+/* The lines start at `many_at` in `many`, and every `few_step` from `few_at` in `few`. */
+typedef struct {
+  const void *many, *few;
+  int64_t many_at[DOT_MANY], few_at, few_step;
+} dot_lines;
+
+INLINE void dot_tile(word_kind kind, double totals[DOT_FEW][DOT_MANY], const dot_lines *l, int few_count, int64_t begin,
+                     int64_t end) {
+  const int32_t type = stored_type(kind);
+  /* One line has too few sums to hide the latency of adding, so it takes turns with two sets. */
+  const int sets = few_count == 1 ? 2 : 1;
+  vec sums[DOT_FEW][DOT_MANY];
+  UNROLLED(f, few_count * sets)
+    UNROLLED(m, DOT_MANY) sums[f][m] = splat(0);
+#define DOT_STEP(set, i, lanes)                                                                                  \
+  UNROLLED(m, DOT_MANY) {                                                                                        \
+    int64_t at = l->many_at[m] + (i);                                                                            \
+    vec x = is_half(type) || sets > 1 ? load_as(type, l->many, at, lanes) : load_once((const float *)l->many + at, lanes); \
+    UNROLLED(f, few_count)                                                                                       \
+      sums[f + set][m] = multiply_add_words(kind, x, load_as(type, l->few, l->few_at + f * l->few_step + (i), lanes), sums[f + set][m]); \
+  }
+  if (sets > 1)
+    for (; begin + 2 * LANES <= end; begin += 2 * LANES) UNROLLED(set, sets) DOT_STEP(set, begin + set * LANES, LANES);
+  EACH_VECTOR(i, lanes, end - begin, DOT_STEP(0, begin + i, lanes));
+#undef DOT_STEP
+  if (sets > 1) UNROLLED(m, DOT_MANY) sums[0][m] = add_words(kind, sums[0][m], sums[1][m]);
+  UNROLLED(f, few_count) add_totals(kind, totals[f], sums[f]);
+}
+
+/* Multiplies a group by `count` of the few lines. */
+INLINE void multiply_group(word_kind kind, const dot_lines *l, int count, int64_t depth, float *c,
+                           const int64_t c_at[DOT_MANY], int64_t c_step) {
+  double totals[DOT_FEW][DOT_MANY];
+  UNROLLED(f, count)
+    UNROLLED(m, DOT_MANY) totals[f][m] = 0;
+  for (int64_t k = 0; k < depth; k += DOT_DEPTH) dot_tile(kind, totals, l, count, k, min(k + DOT_DEPTH, depth));
+  UNROLLED(f, count)
+    UNROLLED(m, DOT_MANY) {
+      double total = totals[f][m];
+      if (kind == AS_FLOAT64) memcpy(c + c_at[m] + f * c_step, &total, sizeof total);
+      else c[c_at[m] + f * c_step] = (float)total;
+    }
+}
+
+/* A task is a group of lines, one from each quarter. So tasks in a row read four long runs, which memory does best. */
 INLINE void multiply_dots(word_kind kind, const dots_job *job, int64_t begin, int64_t end) {
   const lines many = job->many, few = job->few;
   const int64_t depth = job->gemm->depth.count * words_in(kind), groups = divide_up(many.count, DOT_MANY);
-  int64_t first = begin % groups * DOT_MANY;
+  int64_t first = begin % groups;
   cursor batch = cursor_at(&job->gemm->batch, begin / groups);
-  dot_lines l = {
-      .many = job->many_rows ? job->a : job->b, .few = job->many_rows ? job->b : job->a, .few_step = few.step};
+  dot_lines l = {.many = job->many_rows ? job->a : job->b, .few = job->many_rows ? job->b : job->a, .few_step = few.step};
   for (int64_t task = begin; task < end; task++) {
-    int64_t size = min(DOT_MANY, many.count - first);
-    UNROLLED(m, DOT_MANY)
-      l.many_at[m] = (job->many_rows ? batch.at.a : batch.at.b) + (first + min(m, size - 1)) * many.step;
+    int64_t c_at[DOT_MANY];
+    UNROLLED(m, DOT_MANY) {
+      int64_t line = first + m * groups < many.count ? first + m * groups : first; /* A spare one repeats the first. */
+      l.many_at[m] = (job->many_rows ? batch.at.a : batch.at.b) + line * many.step, c_at[m] = line * many.c_step;
+    }
     for (int64_t f = 0, count; f < few.count; f += count) {
+      float *c = job->c + batch.at.c + f * few.c_step;
       l.few_at = (job->many_rows ? batch.at.b : batch.at.a) + f * few.step;
       count = few.count - f >= DOT_FEW ? DOT_FEW : min(few.count - f, 2);
-      double totals[DOT_FEW][DOT_MANY] = {{0}};
-      for (int64_t k = 0; k < depth; k += DOT_DEPTH) {
-        int64_t stop = min(k + DOT_DEPTH, depth);
-        if (count == DOT_FEW) dot_tile(kind, totals, &l, DOT_FEW, k, stop);
-        else if (count == 2) dot_tile(kind, totals, &l, 2, k, stop);
-        else dot_tile(kind, totals, &l, 1, k, stop);
-      }
-      for (int64_t i = 0; i < count; i++)
-        for (int64_t m = 0; m < size; m++) {
-          float *c = job->c + batch.at.c + (first + m) * many.c_step + (f + i) * few.c_step;
-          if (kind == AS_FLOAT64) memcpy(c, &totals[i][m], sizeof(double));
-          else *c = (float)totals[i][m];
-        }
+      if (count == DOT_FEW) multiply_group(kind, &l, DOT_FEW, depth, c, c_at, few.c_step);
+      else if (count == 2) multiply_group(kind, &l, 2, depth, c, c_at, few.c_step);
+      else multiply_group(kind, &l, 1, depth, c, c_at, few.c_step);
     }
-    if ((first += DOT_MANY) >= many.count) first = 0, cursor_advance(&batch, 1);
+    if (++first == groups) first = 0, cursor_advance(&batch, 1);
   }
 }
 
@@ -111,6 +124,6 @@ static inline void run_dots(oprack_call *call, const gemm *g, oprack_task task, 
   bool many_rows = rows.count >= columns.count;
   dots_job job = {g, many_rows, many_rows ? rows : columns, many_rows ? columns : rows, a, b, c};
   int64_t tasks = g->batch.count * divide_up(job.many.count, DOT_MANY);
-  oprack_parallel_for(call, tasks, grain_for(g->depth.count * (job.few.count + 1)), task, &job);
+  oprack_parallel_for(call, tasks, 2 * grain_for(g->depth.count * (job.few.count + 1)), task, &job);
   finish_output_by(g->arithmetic->finish_row, call, &g->epilogue);
 }

@@ -6,7 +6,8 @@
 
 #include "matmul.h"
 
-enum { MOST_NARROW_ROWS = LANES == 4 && REGISTERS == 16 ? 0 : 64 }; /* Portable C widens slowly. */
+/* Widening takes turns with multiplying, which is felt once memory is not the limit. Portable C widens slowly. */
+enum { MOST_NARROW_ROWS = LANES == 4 && REGISTERS == 16 ? 0 : LANES == 16 ? 18 : 24 };
 
 /* A `b_packer`. The depth of a MatMul is one span. */
 OUTLINE void pack_halves(const gemm *g, float *to, int64_t depth, const void *b, int64_t columns, const span *spans,

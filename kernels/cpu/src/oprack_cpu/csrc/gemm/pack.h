@@ -6,15 +6,18 @@
 /* `transpose_floats` for elements of `words`. The steps are in words. */
 OUTLINE void transpose_words(int words, float *to, int64_t to_step, const float *from, int64_t from_step, int64_t rows,
                              int64_t columns) {
-  enum { STRIP = 4 };
+  enum { STRIP = 8 };
   int64_t r = 0;
   if (words == 1) {
     transpose_floats(to, to_step, from, from_step, rows, columns);
     return;
   }
   for (; r + STRIP <= rows; r += STRIP)
-    for (int64_t c = 0; c < columns; c++)
+    for (int64_t c = 0; c < columns; c++) {
+      /* The CPU does not foresee the next strip. Each line of it is asked for once. */
+      __builtin_prefetch(from + (r + STRIP + c % STRIP) * from_step + 2 * c);
       UNROLLED(i, STRIP) memcpy(to + c * to_step + 2 * (r + i), from + (r + i) * from_step + 2 * c, sizeof(double));
+    }
   for (; r < rows; r++)
     for (int64_t c = 0; c < columns; c++)
       memcpy(to + c * to_step + 2 * r, from + r * from_step + 2 * c, sizeof(double));

@@ -77,7 +77,7 @@ OUTLINE oprack_status plan_gemm(oprack_call *call, gemm *g, int b_input) {
       !(g->packed_b = share_packed_b(call, g, b_input)))
     return OPRACK_RESOURCE_EXHAUSTED;
 
-  g->fetches_ahead = g->packed_b && g->rows.count > TILE_ROWS && g->rows.count <= 512;
+  g->fetches_ahead = g->packed_b && g->rows.count > 3 && g->rows.count <= 512;
   bool small_b = depth * g->columns <= 8192;
   g->b_in_place = !g->packed_b && b_is_plain(g) && g->rows.count <= (small_b ? 4 : 2) * TILE_ROWS;
   g->packs_a = a_step >= 256 && g->rows.loops[0].step.a == words && g->rows.loops[0].size >= LANES;
@@ -88,7 +88,9 @@ OUTLINE oprack_status plan_gemm(oprack_call *call, gemm *g, int b_input) {
   /* If packing B takes as long as multiplying it, shallow blocks pay: their rows are long, which memory does best. */
   bool mostly_packs =
       !g->packed_b && !small_b && g->b_column_step == 1 && g->rows.count <= 6 * TILE_ROWS && g->columns > 4 * g->panel;
-  g->depth_block = even_block(g->split_depth, sweeps_b       ? IN_PLACE_DEPTH
+  /* Rows that lie a multiple of 1 KB apart compete for the same few places in the first cache. */
+  int64_t side_by_side = g->depth.loops[0].step.b % 256 || g->sweeps ? IN_PLACE_DEPTH : IN_PLACE_DEPTH / 2;
+  g->depth_block = even_block(g->split_depth, sweeps_b       ? side_by_side
                                               : mostly_packs ? 64
                                               : a_step > 1   ? 256
                                                              : MAX_DEPTH);

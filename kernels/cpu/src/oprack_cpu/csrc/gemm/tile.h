@@ -47,7 +47,7 @@ INLINE void sum_strided(word_kind kind, register_block sums, const tile *t, cons
   uintptr_t ahead = (uintptr_t)b + t->ahead;
   for (const span *s = t->spans; s < t->spans_end; s++)
     for (int64_t k = s->a, left = s->length; left; left--, k += t->a_step, b += t->b_step, ahead += t->ahead_step) {
-      __builtin_prefetch((const void *)ahead);
+      if (rows > 2) __builtin_prefetch((const void *)ahead);
       multiply_step(kind, sums, t, k, b, rows, panels, vectors);
     }
 }
@@ -95,7 +95,7 @@ INLINE void multiply_tile(word_kind kind, const tile *t, const float *b, int64_t
 
 /* One or two rows have too few sums to hide the latency of adding, so they take several panels at a time. */
 INLINE void multiply_panels(word_kind kind, const tile *t, int rows, int vectors) {
-  const int together = rows <= 2 && vectors == TILE_VECTORS ? 4 / rows : 1;
+  const int together = rows <= 3 && vectors == TILE_VECTORS ? (rows == 1 ? 4 : 2) : 1;
   int64_t p = 0;
   for (; together > 1 && p + together <= t->panels; p += together)
     multiply_tile(kind, t, t->b + p * t->panel_step, t->column + p * vectors * LANES, rows, together, vectors);
