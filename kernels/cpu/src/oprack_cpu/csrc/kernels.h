@@ -15,6 +15,7 @@
 #include "elementwise/unary.h"
 #include "elementwise/updates.h"
 #include "gemm/products.h"
+#include "gemm/sparse.h"
 #include "image/chroma.h"
 #include "image/color.h"
 #include "image/crop_gradients.h"

@@ -4,11 +4,10 @@ import numpy as np
 
 from oprack import DType, Tensor, int64, raw_ops
 from oprack.pack import Array, Checked, Spec, box, conj, define, require, require_allocatable, require_rank
-from oprack_sparse._indices import ranges, runs_of
+from oprack_sparse._indices import ranges
 from oprack_sparse.csr._matrix import TYPES, Matrix, check_scalars, entries, opened, sampled
 
 _FLAGS = "transpose_a: bool = False, transpose_b: bool = False, adjoint_a: bool = False, adjoint_b: bool = False"
-_CHUNK = 1 << 20  # The most products that are held at once.
 
 transpose = define(
     "SparseMatrixTranspose(input: variant; conjugate: bool = False, type: type) -> output: variant",
@@ -69,14 +68,18 @@ def by_dense_kernel(
     require(is_fit, f"a and b cannot be multiplied as the shapes {list(left.shape)} and {list(right.shape)}")
     shape = (*left.shape[:-1], right.shape[-1])
     require_allocatable(shape, T)
-    product = np.zeros(shape, T.numpy)
-    step = max(_CHUNK // max(shape[-1], 1), 1)
-    for start in range(0, len(left.values) if product.size else 0, step):
-        *batch, rows, columns = left.indices[start : start + step].T
-        firsts, _ = runs_of(np.ravel_multi_index((*batch, rows), shape[:-1]))
-        terms = left.values[start : start + step, None] * right[(*batch, columns)]
-        totals = np.add.reduceat(terms, firsts, dtype=np.result_type(terms, np.float64))
-        product[tuple(index[firsts] for index in (*batch, rows))] += totals
+    flips = b.ndim == 2 and transpose_b and not T.is_complex  # Then b is passed as it lies.
+    # A batch is one matrix with blocks along its diagonal.
+    (rows, depth), stacked = left.shape[-2:], left.batch_size
+    product = np.asarray(
+        raw_ops.SparseTensorDenseMatMul(
+            a_indices=left.indices[:, -2:] + left.batches[:, None] * (rows, depth) if b.ndim == 3 else left.indices,
+            a_values=left.values,
+            a_shape=[stacked * rows, stacked * depth],
+            b=right.T if flips else right.reshape(stacked * depth, shape[-1]),
+            adjoint_b=flips,
+        )
+    ).reshape(shape)
     product = product.conj() if conjugate_output else product
     return product.swapaxes(-1, -2) if transpose_output else product
 

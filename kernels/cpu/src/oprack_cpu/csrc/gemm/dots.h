@@ -57,18 +57,22 @@ INLINE void dot_tile(word_kind kind, double totals[DOT_FEW][DOT_MANY], const dot
   vec sums[DOT_FEW][DOT_MANY];
   UNROLLED(f, few_count * sets)
     UNROLLED(m, DOT_MANY) sums[f][m] = splat(0);
-#define DOT_STEP(set, i, lanes)                                                                                  \
-  UNROLLED(m, DOT_MANY) {                                                                                        \
-    int64_t at = l->many_at[m] + (i);                                                                            \
-    vec x = is_half(type) || sets > 1 ? load_as(type, l->many, at, lanes) : load_once((const float *)l->many + at, lanes); \
-    UNROLLED(f, few_count)                                                                                       \
-      sums[f + set][m] = multiply_add_words(kind, x, load_as(type, l->few, l->few_at + f * l->few_step + (i), lanes), sums[f + set][m]); \
+#define DOT_STEP(set, i, lanes)                                                                                        \
+  UNROLLED(m, DOT_MANY) {                                                                                              \
+    int64_t at = l->many_at[m] + (i);                                                                                  \
+    vec x =                                                                                                            \
+        is_half(type) || sets > 1 ? load_as(type, l->many, at, lanes) : load_once((const float *)l->many + at, lanes); \
+    UNROLLED(f, few_count)                                                                                             \
+      sums[f + set][m] = multiply_add_words(kind, x, load_as(type, l->few, l->few_at + f * l->few_step + (i), lanes),  \
+                                            sums[f + set][m]);                                                         \
   }
   if (sets > 1)
-    for (; begin + 2 * LANES <= end; begin += 2 * LANES) UNROLLED(set, sets) DOT_STEP(set, begin + set * LANES, LANES);
+    for (; begin + 2 * LANES <= end; begin += 2 * LANES)
+      UNROLLED(set, sets) DOT_STEP(set, begin + set * LANES, LANES);
   EACH_VECTOR(i, lanes, end - begin, DOT_STEP(0, begin + i, lanes));
 #undef DOT_STEP
-  if (sets > 1) UNROLLED(m, DOT_MANY) sums[0][m] = add_words(kind, sums[0][m], sums[1][m]);
+  if (sets > 1)
+    UNROLLED(m, DOT_MANY) sums[0][m] = add_words(kind, sums[0][m], sums[1][m]);
   UNROLLED(f, few_count) add_totals(kind, totals[f], sums[f]);
 }
 
@@ -93,7 +97,8 @@ INLINE void multiply_dots(word_kind kind, const dots_job *job, int64_t begin, in
   const int64_t depth = job->gemm->depth.count * words_in(kind), groups = divide_up(many.count, DOT_MANY);
   int64_t first = begin % groups;
   cursor batch = cursor_at(&job->gemm->batch, begin / groups);
-  dot_lines l = {.many = job->many_rows ? job->a : job->b, .few = job->many_rows ? job->b : job->a, .few_step = few.step};
+  dot_lines l = {
+      .many = job->many_rows ? job->a : job->b, .few = job->many_rows ? job->b : job->a, .few_step = few.step};
   for (int64_t task = begin; task < end; task++) {
     int64_t c_at[DOT_MANY];
     UNROLLED(m, DOT_MANY) {

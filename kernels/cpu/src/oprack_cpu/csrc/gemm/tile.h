@@ -128,8 +128,9 @@ typedef void sweep_function(float *c, const float *a, int64_t a_step, const void
 #endif
 #define EACH_TILE(X, ...)                                                                   \
   EACH_WIDTH(X, __VA_ARGS__, 1)                                                             \
-  EACH_WIDTH(X, __VA_ARGS__, 2) EACH_WIDTH(X, __VA_ARGS__, 3) EACH_WIDTH(X, __VA_ARGS__, 4) \
-      EACH_WIDTH(X, __VA_ARGS__, 5) EACH_WIDTH(X, __VA_ARGS__, 6)
+  EACH_WIDTH(X, __VA_ARGS__, 2)                                                             \
+  EACH_WIDTH(X, __VA_ARGS__, 3) EACH_WIDTH(X, __VA_ARGS__, 4) EACH_WIDTH(X, __VA_ARGS__, 5) \
+      EACH_WIDTH(X, __VA_ARGS__, 6)
 #define DEFINE_TILE(name, kind, rows, vectors) \
   OUTLINE void name##_##rows##x##vectors(const tile *t) { multiply_panels(kind, t, rows, vectors); }
 #define LIST_TILE(name, rows, vectors) [rows - 1][vectors - 1] = name##_##rows##x##vectors,
