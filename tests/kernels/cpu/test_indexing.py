@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -183,6 +185,13 @@ def test_ragged_ranges_of_floats(scalar, rng):
     for real in (np.float32, np.float64):
         starts, limits, deltas = real(rng.normal(size=(3, 20)))
         scalar.check("RaggedRange", tolerance=np.finfo(real).eps * 4, starts=starts, limits=limits, deltas=deltas)
+
+
+def test_lin_space(scalar):
+    for real in (np.float32, np.float64):
+        largest = np.finfo(real).max
+        for (start, stop), num in product([(1, 2), (0.3, -7), (-largest, largest), (1, np.inf)], [1, 2, 3, 40]):
+            scalar.check("LinSpace", tolerance=np.finfo(real).eps * 32, start=real(start), stop=real(stop), num=num)
 
 
 def with_oddities(x):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oprack import DType, Tensor, complex64, complex128, float32, float64, raw_ops
+from oprack import DType, Tensor, complex64, complex128, errors, float32, float64, raw_ops
 from oprack.pack import Array, Spec, TypeSet, require, require_rank
 from oprack_sparse._indices import distinct
 
@@ -61,7 +61,8 @@ def opened(name: str, variant: Array, dtype: DType | None = None) -> Matrix:
     require_rank(name, variant, 0)
     matrix: Matrix = variant.item()
     require(isinstance(matrix, Matrix), f"{name} is a variant that holds no sparse matrix")
-    require(dtype is None or matrix.values.dtype == dtype.numpy, f"{name} holds {matrix.values.dtype}, not {dtype}")
+    if dtype is not None and matrix.values.dtype != dtype.numpy:  # Naming a NumPy type is too slow for `require`.
+        raise errors.InvalidArgumentError(f"{name} holds {matrix.values.dtype}, not {dtype}")
     return matrix
 
 

@@ -127,10 +127,13 @@ def components_kernel(csr_sparse_matrix: Array, index: Array, type: DType) -> tu
     matrix = opened("csr_sparse_matrix", csr_sparse_matrix, type)
     at = index.item()
     require(0 <= at < matrix.batch_size, f"index is {at}, which is not in [0, {matrix.batch_size})")
-    require_allocatable((matrix.shape[-2], 4), int32)
-    chosen = slice(*matrix.indices[:, 0].searchsorted((at, at + 1)).tolist()) if len(matrix.shape) == 3 else slice(None)
-    rows, columns = matrix.indices[chosen, -2:].T
-    return rows.searchsorted(np.arange(matrix.shape[-2] + 1)), columns, matrix.values[chosen]
+    height, indices, values = matrix.shape[-2], matrix.indices, matrix.values
+    if height > len(values):  # Otherwise the result is smaller than the matrix.
+        require_allocatable((height, 4), int32)
+    if len(matrix.shape) == 3:
+        first, end = indices[:, 0].searchsorted((at, at + 1)).tolist()
+        indices, values = indices[first:end], values[first:end]
+    return indices[:, -2].searchsorted(np.arange(height + 1)), indices[:, -1], values
 
 
 count = define(

@@ -1,4 +1,4 @@
-/* Ops that turn numbers into features: one-hot vectors and counts. Also Range. */
+/* Ops that turn numbers into features: one-hot vectors and counts. Also Range and LinSpace. */
 #pragma once
 
 #include "folds.h"
@@ -115,5 +115,15 @@ static inline oprack_status range_run(oprack_call *call) {
   const oprack_tensor *start = oprack_input(call, 0), *delta = oprack_input(call, 2), out = *oprack_output(call, 0);
   if (holds_integers(&out)) count_into(&out, 0, out.size, index_at(start, 0), index_at(delta, 0));
   else count_floats_into(&out, 0, out.size, number_at(start, 0), number_at(delta, 0));
+  return OPRACK_OK;
+}
+
+static inline oprack_status lin_space_run(oprack_call *call) {
+  const oprack_tensor *out = oprack_output(call, 0);
+  const double first = number_at(oprack_input(call, 0), 0), last = number_at(oprack_input(call, 1), 0);
+  const double scale = isinf(last - first) ? 2 : 1; /* Halved, the distance cannot overflow. */
+  count_floats_into(out, out->size - 1, 1, out->size > 1 ? last : first, 0);
+  if (out->size > 1)
+    count_floats_into(out, 0, out->size - 1, first, (last / scale - first / scale) / (out->size - 1) * scale);
   return OPRACK_OK;
 }

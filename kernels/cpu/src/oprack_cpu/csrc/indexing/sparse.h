@@ -49,7 +49,33 @@ static inline oprack_status fill_empty_rows_run(oprack_call *call) {
   return OPRACK_OK;
 }
 
-/* A stable sort by each column in turn, from the last. Entries that are in order already are only copied. */
+/* Sorts the rows of a matrix. The bits in which rows differ are packed into keys, from the last column on, and each
+ * full key gets a stable sort. On NULL the failure is recorded. */
+static inline const int64_t *order_of_rows(oprack_call *call, const int64_t *matrix, int64_t count, int64_t rank) {
+  enum { KEY_BITS = 62 };
+  int64_t *keys = temporary_indices(call, count), *restrict varying = temporary_indices(call, rank);
+  if (!keys || !varying) return NULL;
+  memset(keys, 0, count * sizeof *keys), memset(varying, 0, rank * sizeof *varying);
+  for (int64_t i = 0; i < count; i++)
+    for (int64_t axis = 0; axis < rank; axis++) varying[axis] |= matrix[i * rank + axis] ^ matrix[axis];
+  routes r = {count, keys, NULL};
+  int used = 0;
+  for (int64_t axis = rank - 1; axis >= 0; axis--)
+    for (int done = 0, bits = varying[axis] ? 64 - __builtin_clzll(varying[axis]) : 0, taken; done < bits;
+         done += taken, used += taken) {
+      if (used == KEY_BITS) {
+        if (!sort_routes(call, &r, (int64_t)1 << used)) return NULL;
+        r.targets = memset(keys, 0, count * sizeof *keys), used = 0;
+      }
+      taken = min(bits - done, KEY_BITS - used);
+      const uint64_t mask = ((uint64_t)1 << taken) - 1;
+      for (int64_t i = 0; i < count; i++) /* With the sign flipped, they compare as unsigned numbers. */
+        keys[i] |= (((uint64_t)matrix[source_of(&r, i) * rank + axis] ^ INT64_MIN) >> done & mask) << used;
+    }
+  return sort_routes(call, &r, (int64_t)1 << used) ? r.sources : NULL;
+}
+
+/* Entries that are in order already are only copied. */
 static inline oprack_status sparse_reorder_run(oprack_call *call) {
   const oprack_tensor *indices = oprack_input(call, 0), *values = oprack_input(call, 1);
   const int64_t count = values->size, rank = indices->shape[1], *from = indices->data;
@@ -63,22 +89,9 @@ static inline oprack_status sparse_reorder_run(oprack_call *call) {
     copy_tensor(call, oprack_output(call, 0), indices), copy_tensor(call, oprack_output(call, 1), values);
     return OPRACK_OK;
   }
-  int64_t *keys = temporary_indices(call, count);
-  routes r = {count, keys, NULL};
-  for (int64_t axis = rank - 1; keys && axis >= 0; axis--)
-    for (int shift = 0; shift < 64; shift += 32) { /* Targets cannot be negative, so a column is sorted half by half. */
-      int64_t bits = 0;
-      for (int64_t i = 0; i < count; i++)
-        keys[i] = ((uint64_t)from[source_of(&r, i) * rank + axis] ^ INT64_MIN) >> shift & UINT32_MAX,
-        bits |= keys[i] ^ keys[0];
-      if (!bits) continue;
-      const int64_t limit = (int64_t)2 << (63 - __builtin_clzll(bits)); /* The bits above are the same in all. */
-      for (int64_t i = 0; i < count; i++) keys[i] &= limit - 1;
-      r.targets = keys;
-      if (!sort_routes(call, &r, limit)) return OPRACK_OK;
-    }
-  if (!r.sources) return OPRACK_OK;
-  pick_rows(call, oprack_output(call, 0)->data, from, r.sources, count, rank * sizeof *from);
-  pick_rows(call, oprack_output(call, 1)->data, values->data, r.sources, count, element_bytes(values));
+  const int64_t *order = order_of_rows(call, from, count, rank);
+  if (!order) return OPRACK_OK;
+  pick_rows(call, oprack_output(call, 0)->data, from, order, count, rank * sizeof *from);
+  pick_rows(call, oprack_output(call, 1)->data, values->data, order, count, element_bytes(values));
   return OPRACK_OK;
 }
