@@ -70,9 +70,10 @@ typedef struct host_loop {
   const host_step *steps;
   const host_carry *carries;
   const host_store *stores;
-  int64_t step_count, carry_count, store_count;
+  int64_t step_count, carry_count, store_count, verdict_count;
   void **bases;
-  int64_t verdict; /* The base of the bool that says whether another turn follows. */
+  /* The bases of bools. The first says whether another turn follows, and the turn fails unless the others are true. */
+  const int64_t *verdicts;
   int64_t *times;  /* NULL, or room for the clock before each step and after the last, for each turn of a call. */
   int64_t turns;    /* How many are complete. */
   int64_t position; /* The next step of the turn that is under way. */

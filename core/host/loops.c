@@ -7,7 +7,12 @@
 
 static int32_t integer_at(const host_loop *loop, int64_t base) { return *(const int32_t *)loop->bases[base]; }
 
-static int32_t check_stores(const host_loop *loop) {
+static bool verdict_at(const host_loop *loop, int64_t at) { return *(const uint8_t *)loop->bases[loop->verdicts[at]]; }
+
+static int32_t check_turn(const host_loop *loop) {
+  for (int64_t at = 1; at < loop->verdict_count; at++) {
+    if (!verdict_at(loop, at)) return HOST_LOOP_FAILED;
+  }
   int32_t outcome = HOST_LOOP_PAUSED;
   for (const host_store *store = loop->stores; store < loop->stores + loop->store_count; store++) {
     int32_t index = integer_at(loop, store->index), length = integer_at(loop, store->length);
@@ -46,9 +51,9 @@ int32_t host_repeat_steps(host_loop *loop, int64_t turns) {
       if (times) *times++ = now;
       else if (now > deadline) return HOST_LOOP_PAUSED;
     }
-    int32_t outcome = check_stores(loop);
+    int32_t outcome = check_turn(loop);
     if (outcome != HOST_LOOP_PAUSED) return outcome;
-    bool goes_on = *(const uint8_t *)loop->bases[loop->verdict];
+    bool goes_on = verdict_at(loop, 0);
     hand_on(loop);
     loop->position = 0;
     loop->turns++;

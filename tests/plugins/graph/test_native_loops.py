@@ -74,6 +74,11 @@ def stack(items, shape=-1):
     return raw_ops.TensorListStack(input_handle=items, element_shape=shape, element_dtype=tf.float32)
 
 
+def guard(condition, x):
+    """An assertion as TensorFlow writes it."""
+    tf.cond(condition, lambda: condition, lambda: (raw_ops.Assert(condition=condition, data=[x]), condition)[1])
+
+
 def recurrent(x, weights=WEIGHTS):
     steps, shape = tf.shape(x)[0], tf.shape(x)[1:]
     inputs = as_list(x)
@@ -184,8 +189,10 @@ def test_shapes_that_change_from_turn_to_turn(turns):
         lambda i, x, items: (x, put(items, 3 - i, x)),
         lambda i, x, items: (x, push(items, x)),
         lambda i, x, items: pop(items)[::-1],
+        lambda i, x, items: (raw_ops.Assert(condition=i < 4, data=[x * 2]), x + 1, items)[1:],
+        lambda i, x, items: (guard(i < 4, x), x + 1, items)[1:],
     ],
-    ids=["gather", "divide", "get", "set", "set below", "push", "pop"],
+    ids=["gather", "divide", "get", "set", "set below", "push", "pop", "assert", "guard"],
 )
 def test_a_turn_that_fails_raises_what_it_would_in_python(body, turns):
     @tf.function(autograph=False)
@@ -278,3 +285,31 @@ def test_the_profiler_sees_each_turn(turns):
         result = tf.function(f, autograph=False)(noise(2))
     assert sum(turns) == 300 == sum(event.name == "Cumsum" for event in profile.events)
     assert_same([result], [f(noise(2))])
+
+
+def test_an_if_that_guards_an_assertion_is_only_that():
+    f = tf.function(lambda x: (guard(x > 0, x), x + 1)[1], autograph=False)
+    other = tf.function(lambda x: tf.cond(x > 0, lambda: None, lambda: guard(x > 5, x)), autograph=False)
+    assert f(tf.constant(1)) == 2 and other(tf.constant(1)) is None
+    for function in f, other:
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"assertion failed: \[-3\]"):
+            function(tf.constant(-3))
+
+
+@pytest.mark.parametrize("width", [4, 4096])
+@pytest.mark.parametrize("keeps_versions", [False, True])
+def test_a_loop_in_python_updates_in_place_only_what_is_unshared(width, keeps_versions, monkeypatch):
+    reuses, owns_memory, latest = [], runtime.NativeSteps.owns_memory, tf.Variable(tf.zeros([5, width]))
+    monkeypatch.setattr(runtime.NativeSteps, "owns_memory", lambda x: reuses.append(x.ndim) or owns_memory(x))
+
+    def body(i, cache, total):
+        if keeps_versions:
+            latest.assign(cache)
+        row = tf.fill([1, width], tf.reduce_sum(tf.ones([i + 1])))  # This shape depends on data.
+        cache = tf.tensor_scatter_nd_update(cache, [[i]], row)
+        return cache, total + (tf.reduce_sum(latest) if keeps_versions else 0)
+
+    start = tf.zeros([5, width])
+    result = tf.function(lambda cache: repeat(5, body, cache, 0.0), autograph=False)(start)
+    assert reuses.count(2) == (0 if keeps_versions else 4) and not start.numpy().any()
+    assert_same(result, repeat(5, body, start, tf.constant(0.0)))

@@ -51,6 +51,13 @@ def lease(shape: tuple[int, ...], storage: np.dtype[Any], capacity: int) -> tupl
     return array, block.pointer
 
 
+def owns_memory(array: Array) -> bool:
+    """Say whether an array can be written, and its memory be reached only through it or its views."""
+    if array.base is None:
+        return array.flags.owndata and array.flags.writeable
+    return any(id(reference) in _leases for reference in weakref.getweakrefs(array)) and array.flags.writeable
+
+
 def _collect() -> None:
     while _ended:
         try:

@@ -13,10 +13,11 @@ Store = tuple[int, int, int, Array | None, Array]  # The bases of an index, a le
 
 _new, _address_of = ffi.new, ffi.from_buffer
 _LOOP, _BASES, _CARRIES, _STORES = map(ffi.typeof, ["host_loop *", "void *[]", "host_carry[]", "host_store[]"])
+_INTEGERS = ffi.typeof("int64_t[]")
 
 
 class NativeLoop:
-    """One call's loop. `host.h` says what carries and stores are.
+    """One call's loop. `host.h` says what carries, stores and verdicts are.
 
     `resume` is that of a `NativeSteps`, or what its `resized` gave. Base 0 is for constants, base 1 is the arena, and
     the arrays follow.
@@ -24,12 +25,12 @@ class NativeLoop:
 
     ENDED, PAUSED, FULL, FAILED = lib.HOST_LOOP_ENDED, lib.HOST_LOOP_PAUSED, lib.HOST_LOOP_FULL, lib.HOST_LOOP_FAILED
 
-    def __init__(self, resume: Any, arena: Any, arrays: Sequence[Array], carries: list[Carry], verdict: int) -> None:
+    def __init__(self, resume: Any, arena: Any, arrays: Sequence[Array], carries: list[Carry], verdicts: list[int]) -> None:
         steps, count = resume.args
         bases = _new(_BASES, [ffi.NULL, arena, *map(_address_of, arrays)])
-        table = _new(_CARRIES, carries)
-        self._kept = resume, arena, arrays, bases, table
-        self._loop = _new(_LOOP, (steps, table, ffi.NULL, count, len(carries), 0, bases, verdict))
+        table, tests = _new(_CARRIES, carries), _new(_INTEGERS, verdicts)
+        self._kept = resume, arena, arrays, bases, table, tests
+        self._loop = _new(_LOOP, (steps, table, ffi.NULL, count, len(carries), 0, len(verdicts), bases, tests))
 
     @property
     def turns(self) -> int:

@@ -35,6 +35,7 @@ class NativeSteps:
 
     NULL: Any = ffi.NULL
     address_of: Callable[[Array], Any] = staticmethod(ffi.from_buffer)
+    owns_memory: Callable[[Array], bool] = staticmethod(buffers.owns_memory)
 
     def __init__(self, steps: Sequence[tuple[NativePlan, Sequence[Operand]]]) -> None:
         self._plans = [plan for plan, _ in steps]

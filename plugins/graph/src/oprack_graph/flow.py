@@ -41,6 +41,16 @@ def choose(call: Call, selector: Array) -> int:
     return int(selector) if 0 <= selector < count else count - 1
 
 
+def is_guard(call: Call, inputs: Sequence[Value], simplified: Callable[[GraphFunction], GraphFunction]) -> bool:
+    """Say whether a node is an `If` that only asserts its own predicate, as TensorFlow writes its assertions."""
+    if not has(call, Trait.IF) or not is_flow(call) or call.output_dtypes:
+        return False
+    passing, failing = map(simplified, branches_of(call))
+    predicates = [inner for inner, outer in zip(failing.inputs, inputs[1:]) if outer is inputs[0]]
+    asserts = [node.op == "Assert" and node.inputs[0] in predicates for node in failing.nodes]
+    return not passing.nodes and asserts == [True]
+
+
 def with_functions(call: Call, change: Callable[[GraphFunction], GraphFunction]) -> Call:
     """Return the same call with `change` applied to each of its functions."""
     attrs = dict(call.attrs)

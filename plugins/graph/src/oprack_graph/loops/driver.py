@@ -56,7 +56,7 @@ Opener = Callable[[Array, DType | None, bool, int, int], OpenList | None]
 def native_loop(iteration: GraphFunction, builder: Builder) -> Shortcut | None:
     """Return what runs a loop's turns in C, unless no shapes would allow that."""
     try:
-        return _Driver(turn_of(builder.executable(iteration).function), builder).run
+        return _Driver(turn_of(builder.shared.simplified(iteration), builder.shared.simplified), builder).run
     except UnsuitedError:
         return None
 
@@ -169,7 +169,7 @@ class _Driver:
         except (MemoryError, errors.ResourceExhaustedError) as error:
             raise_if_signal(error)
             return None
-        loop = native(table.resume, arena, arrays, table.carries, table.verdict)
+        loop = native(table.resume, arena, arrays, table.carries, table.verdicts)
         outcome = self._repeat(loop, table, call)
         arenas.append(arena)
         call.turns += (turns := loop.turns)

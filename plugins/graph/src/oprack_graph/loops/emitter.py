@@ -36,7 +36,7 @@ class Table(NamedTuple):
     carries: list[tuple[int, int, int, int]]
     stores: Sequence[tuple[int, int, int, int]]  # A list's position, then an index, a length, and an item or 0.
     item_shapes: Sequence[tuple[int, Shape]]  # Each with its list's position.
-    verdict: int
+    verdicts: list[int]  # Whether to go on, and then each assertion.
 
 
 def emit_turn(program: Program, turn: Turn, slots: Mapping[Value, int], keep: object) -> Emitted:
@@ -77,9 +77,9 @@ class _TableWriter:
             (at, self._base_of(results[index]), self._base_of(results[length]), self._base_of(results[x]) if x else 0)
             for at, index, length, x in turn.stores
         ]
-        verdict = self._base_of(results[turn.verdict])
+        verdicts = [self._base_of(results[value]) for value in (turn.verdict, *turn.assertions)]
         steps, resume = runs.prepare(self._nodes, self._base_of)
-        scalars = [turn.verdict, *(value for store in turn.stores for value in (store.index, store.length))]
+        scalars = [turn.verdict, *turn.assertions, *(value for store in turn.stores for value in (store.index, store.length))]
         if any(results[value].shape != () for value in scalars):
             return
         shapes = (
@@ -88,7 +88,7 @@ class _TableWriter:
             [(store.position, results[store.item].shape) for store in turn.stores if store.item],
         )
         plans = [node.example for node in self._nodes]
-        table = Table((steps, keep), plans, steps.resume, 0, (), [], stores, (), verdict)
+        table = Table((steps, keep), plans, steps.resume, 0, (), [], stores, (), verdicts)
         formulas = [source.atom for source in self._sources if isinstance(source, Formula)]
         sized = binder.atom(support.Substitution(structure_key(shapes), shapes), *sizes_in(shapes))
         bind = partial(_bind, table, self._sources, carries)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import oprack
 from oprack.pack import INDICES
-from oprack_graph.flow import is_flow
+from oprack_graph.flow import is_flow, is_guard
 from oprack_graph.ir import Graph, GraphFunction, Node, Value, needed_nodes
 from oprack_graph.loops.lists import Lists, Operand, Store, UnsuitedError, Use, Version
 
@@ -21,19 +21,24 @@ class Turn(NamedTuple):
     carried: Mapping[int, Value]  # The next values of those that change, by position.
     settled: Mapping[int, Value]  # The constants that replace values which nothing reads.
     verdict: Value
+    assertions: Sequence[Value]  # The turn fails unless each is true.
     stores: Sequence[Store]
     lists: Mapping[int, Use]
     sizes: set[Value]  # The inputs that stay the same, and that shapes depend on.
 
 
-def turn_of(iteration: GraphFunction) -> Turn:
+def turn_of(iteration: GraphFunction, simplified: Callable[[GraphFunction], GraphFunction]) -> Turn:
     """`iteration` returns the next values, and then whether to go on. Raises `UnsuitedError`."""
     *results, verdict = iteration.outputs
+    checks = [x for x in iteration.nodes if x.op == "Assert" or is_guard(x.call, x.inputs, simplified)]
+    assertions = [node.inputs[0] for node in checks]
+    wanted, others = [*iteration.outputs, *assertions], [node for node in iteration.nodes if node not in checks]
+    iteration = GraphFunction(iteration.name, iteration.inputs, needed_nodes(others, wanted), wanted)
     if iteration.has_effects or not verdict.dtype.is_bool:
         raise UnsuitedError
     fixed = {value for value, result in zip(iteration.inputs, results) if result is value}
     nodes, hoisted = _without_invariants(iteration, fixed)
-    read = {value for node in nodes for value in node.inputs} | {verdict}
+    read = {value for node in nodes for value in node.inputs} | {verdict, *assertions}
     read |= {result for value, result in zip(iteration.inputs, results) if result is not value}
 
     graph = Graph(iteration.name)
@@ -70,8 +75,8 @@ def turn_of(iteration: GraphFunction) -> Turn:
     if lists.stores != set(stores) or any(at in carried for use in lists.uses.values() for at in use.twins):
         raise UnsuitedError
     stores = [Store(at, named(index), named(length), item and named(item)) for at, index, length, item in stores]
-    verdict = named(new.get(verdict, verdict))
-    outputs = [*carried.values(), verdict, *(value for store in stores for value in store[1:] if value is not None)]
+    verdict, *assertions = [named(new.get(value, value)) for value in (verdict, *assertions)]
+    outputs = [*carried.values(), verdict, *assertions, *(value for store in stores for value in store[1:] if value is not None)]
     arrays = [value for use in lists.uses.values() for value in use.arrays]
     inputs = [*graph.inputs[: len(results) + len(hoisted)], *arrays]
     prologue = GraphFunction(iteration.name, iteration.inputs, needed_nodes(iteration.nodes, hoisted), hoisted)
@@ -81,6 +86,7 @@ def turn_of(iteration: GraphFunction) -> Turn:
         carried,
         settled,
         verdict,
+        assertions,
         stores,
         lists.uses,
         unchanging & _behind_shapes(graph.nodes),

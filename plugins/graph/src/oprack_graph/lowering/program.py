@@ -9,6 +9,7 @@ from oprack_graph.ir import Node, Value
 from oprack_graph.lowering.memory import Buffer, Use, plan_memory
 from oprack_graph.lowering.plans import Planned
 from oprack_graph.lowering.schedule import Step, owner_of
+from oprack_graph.lowering.values import is_fixed
 from oprack_graph.symbolic.facts import Fact
 from oprack_graph.symbolic.sizes import Dim, key_of
 
@@ -50,6 +51,19 @@ def lifetimes(
 
 def nodes_of(step: Step) -> Sequence[Node]:
     return step if isinstance(step, list) else [step]
+
+
+def donors_in(program: Program, position: int) -> dict[Value, Value]:
+    """For the outputs of a run, return the earlier arrays that they may be written over, unless those are shared."""
+    nodes = [node for node in nodes_of(program.steps[position]) if isinstance(node, Planned)]
+    readers = {owner_of(value): node for node in nodes for value in node.inputs}
+    made = {value for node in nodes for value in node.outputs}
+    return {
+        node.outputs[0]: value
+        for value, node in readers.items()
+        if value not in made and value not in program.places and not is_fixed(value)
+        if program.last_steps[value] == position and value in node.inputs and value in overwritable(node)
+    }
 
 
 def overwritable(node: Planned) -> list[Value]:

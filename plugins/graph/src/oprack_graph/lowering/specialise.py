@@ -15,7 +15,7 @@ from oprack import Tensor
 from oprack.pack import VALUES, Array, Trait
 from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import Call, Plan, Undecided, VariableState, adopt, array_of, kernels_of
-from oprack_graph.flow import arguments_of, branches_of, choose, is_flow
+from oprack_graph.flow import arguments_of, branches_of, choose, is_flow, is_guard
 from oprack_graph.ir import Body, GraphFunction, Node, Shape, Value, constant
 from oprack_graph.lowering import settings
 from oprack_graph.lowering.plans import Checker, Planned
@@ -107,11 +107,13 @@ class Specialiser:
         return all(is_fixed(inputs[index]) for index in call.static_inputs)
 
     def _inlined(self, node: Node, inputs: Sequence[Value], name: str) -> Sequence[Value] | None:
-        """Put in the node's place the branch that sizes decide on, or the graph of a deferred gradient."""
+        """Put in the node's place the branch that sizes decide on, an assertion, or the graph of a deferred gradient."""
         call, function = node.call, None
         if is_branch(call) and is_flow(call) and inputs[0].shape == () and is_fixed(inputs[0]):
             selector = content_of(inputs[0]) if inputs[0].constant is None else array_of(inputs[0].constant)
             function = None if selector is None else branches_of(call)[choose(call, selector)]
+        elif is_guard(call, inputs, self._shared.simplified) and inputs[0].shape == ():
+            function = call.attrs["else_branch"]
         elif has(call, Trait.CALL) and isinstance(call.attrs["f"], Body) and all(map(_is_plain, inputs)):
             function = call.attrs["f"]._expand(inputs)
         if function is None:

@@ -23,6 +23,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import getitem
+from sys import getrefcount
 from time import perf_counter_ns
 from typing import Any, NamedTuple, Protocol
 
@@ -30,7 +31,7 @@ import numpy as np
 
 from oprack import string
 from oprack.pack import runtime
-from oprack.pack.runtime import Call, Plan, Slot, array_of, invoke
+from oprack.pack.runtime import Call, Plan, Slot, adopt, array_of, invoke, wrap
 from oprack_graph.backends.python import support
 from oprack_graph.backends.python.binder import Bind, Binder
 from oprack_graph.backends.python.runs import FIRST_ARRAY, Runs
@@ -38,7 +39,7 @@ from oprack_graph.backends.python.source import FunctionWriter
 from oprack_graph.flow import is_flow
 from oprack_graph.ir import Node, Value
 from oprack_graph.lowering.plans import Planned, Planner
-from oprack_graph.lowering.program import Program, nodes_of
+from oprack_graph.lowering.program import Program, donors_in, nodes_of
 from oprack_graph.lowering.schedule import Step, owner_of, prepared
 from oprack_graph.lowering.values import Formula
 from oprack_graph.symbolic.polynomials import Atom
@@ -133,10 +134,18 @@ class _Emitter:
             f"{self.code.name(support.as_array)}({self._held(value)})" if value.dtype is string else self._held(value)
         )
 
+    def _tensor(self, value: Value) -> str:
+        code = self.code
+        if value.constant is not None:  # It keeps its address, or its packed strings, from call to call.
+            return code.name(adopt(array_of(value.constant), value.dtype))
+        if value.shape is None or value.dtype is string:
+            return f"{code.name(support.as_tensor)}({self._held(value)}, {code.name(value.dtype)})"
+        return f"{code.name(wrap)}({self._held(value)}, {self._bound(support.Describer(value.dtype), *value.shape)})"
+
     def _write_step(self, position: int, step: Step) -> None:
         first = len(self.code.lines)
         if isinstance(step, list):
-            self._write_run(step)
+            self._write_run(position, step)
         else:
             plan = None if self._host.observed else prepared(step)
             bound = plan and plan.bound
@@ -166,22 +175,32 @@ class _Emitter:
         shapes = "".join(f"s{position}, " for position in range(self._measured))
         code.line(f"{code.name(report)}({code.name([*map(_timed_plan, steps)])}, ({times}), ({shapes}))")
 
-    def _write_run(self, nodes: Sequence[Planned]) -> None:
+    def _write_run(self, position: int, nodes: Sequence[Planned]) -> None:
         native, code = runtime.NativeSteps, self.code
         bases: dict[Value, int] = {}
         steps, resized = self._runs.prepare(nodes, lambda owner: bases.setdefault(owner, FIRST_ARRAY + len(bases)))
+        donors = donors_in(self._program, position)
         for node in nodes:
             for value in node.outputs:
                 if value not in self._program.places:
                     self._culprits[len(code.lines)] = node.name, node.op
-                    allocator = self._bound(support.Allocator(value.dtype), *value.shape or ())
-                    code.line(f"{self._declare(value)} = {allocator}()")
+                    self._write_allocation(value, donors.get(value))
         run = code.name(steps.resume) if resized is None else self.binder.name(resized)
         null = code.name(native.NULL)
         addresses = [f"{code.name(native.address_of)}({self._held(value)})" for value in bases]
         arguments = ", ".join([null, "arena" if self._program.buffers else null, *addresses])
         check = partial(support.check_run, steps, [node.name for node in nodes])
         code.line(f"while at := {run}(at, [{arguments}]): {code.name(check)}(at)")
+
+    def _write_allocation(self, value: Value, donor: Value | None) -> None:
+        """Take the donor's array if nothing else refers to it, as in a loop's later turns."""
+        code, name = self.code, self._declare(value)
+        array = f"{self._bound(support.Allocator(value.dtype), *value.shape or ())}()"
+        if donor is None:
+            code.line(f"{name} = {array}")
+        else:  # What a lone variable's count is depends on the version of Python.
+            old, count, owns = self._names[donor], code.name(getrefcount), code.name(runtime.NativeSteps.owns_memory)
+            code.line(f"lone = []; {name} = {old} if {count}({old}) == {count}(lone) and {owns}({old}) else {array}")
 
     def _write_kernel(self, node: Planned, function: Callable[..., Any], template: Sequence[Any]) -> None:
         """Call a NumPy kernel directly, and hold its results to the types and shapes that were planned."""
@@ -222,9 +241,8 @@ class _Emitter:
 
     def _write_call(self, node: Node) -> None:
         call, code = node.call, self.code
-        arguments = f"[{', '.join(map(self._held, node.inputs))}]"
         if is_flow(call):
-            step = f"{code.name(self._host.flow_step(call))}({arguments})"
+            step = f"{code.name(self._host.flow_step(call))}([{', '.join(map(self._held, node.inputs))}])"
         else:
             if isinstance(node, Planned) and node.checked is not None:
                 planner = Planner(node.plan.general(), node.inputs, True)
@@ -232,9 +250,12 @@ class _Emitter:
             else:
                 plan = code.name(call)
             execute = invoke if self._host.observed else type(call).execute
-            step = f"{code.name(support.call_on_arrays)}({plan}, {code.name(execute)}, {arguments})"
+            step = f"{code.name(execute)}({plan}, [{', '.join(map(self._tensor, node.inputs))}])"
         names = list(map(self._declare, node.outputs))
         code.line(f"[{', '.join(names)}] = {step}")
+        for name, value in () if is_flow(call) else zip(names, node.outputs):
+            if value.dtype is not string:
+                code.line(f"{name} = {code.name(array_of)}({name})")
         if call.op.equivalent_read is not None:
             self._write_shape_check(names[0], node, node.outputs[0])
 

@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from oprack import DType, Tensor, errors, string
-from oprack.pack import Array, runtime
+from oprack.pack import Array, Spec, runtime
 from oprack.pack.process import raise_if_signal
-from oprack.pack.runtime import Call, DeclinedError, Plan, Slot, adopt, array_of, reraise, spec_of, view_of
+from oprack.pack.runtime import DeclinedError, Plan, Slot, adopt, array_of, reraise, spec_of, view_of
 from oprack_graph.backends.python.source import FIRST_LINE
 from oprack_graph.failures import blame
 from oprack_graph.lowering.memory import lay_out
@@ -28,13 +28,20 @@ def reshape_strings(held: Held, shape: tuple[int, ...]) -> Held:
     return view_of(held, spec_of(string, shape)) if isinstance(held, Tensor) else held.reshape(shape)
 
 
-def call_on_arrays(call: Call, execute: Callable[..., Sequence[Tensor]], arrays: Sequence[Held]) -> list[Held]:
-    inputs = [x if isinstance(x, Tensor) else adopt(x, dtype) for x, dtype in zip(arrays, call.input_dtypes)]
-    return [tensor if tensor.dtype is string else array_of(tensor) for tensor in execute(call, inputs)]
+def as_tensor(held: Held, dtype: DType) -> Tensor:
+    return held if isinstance(held, Tensor) else adopt(held, dtype)
 
 
 def as_tuple(*sizes: int) -> tuple[int, ...]:
     return sizes
+
+
+@dataclass(frozen=True)
+class Describer:
+    dtype: DType
+
+    def __call__(self, *shape: int) -> Spec:
+        return spec_of(self.dtype, shape)
 
 
 @dataclass(frozen=True)
