@@ -19,6 +19,7 @@ from oprack_data.ops.definition import (
     is_determinism_enabled,
 )
 from oprack_data.runtime.ahead import Ahead
+from oprack_data.runtime.bulk import MOST_IN_BULK, Bulk, in_bulk
 from oprack_data.runtime.packing import Element, Item
 from oprack_data.runtime.pipeline import AUTOTUNE, UNKNOWN, Cursor, Pipeline, Stage
 
@@ -27,10 +28,15 @@ _AUTOMATIC_PREFETCH = 4
 
 
 class Map(Stage):
-    def __init__(self, input: Cursor, work: Callable[[Item], Element]) -> None:
-        self.input, self.work = input, work
+    def __init__(self, input: Cursor, work: Callable[[Item], Element], bulk: Bulk | None = None) -> None:
+        self.input, self.work, self.bulk = input, work, bulk
 
     def pull(self, most: int) -> list[Item]:
+        if self.bulk and most > 1 and not self._interrupted:
+            items = self._interrupted = self.pull_input(min(most, MOST_IN_BULK))
+            if (results := self.bulk(items) if items else []) is not None:
+                self._interrupted = ()
+                return results
         return self.compute(self.work)
 
 
@@ -48,16 +54,16 @@ class UntilOutOfRange(Stage):
             return []
 
 
-def in_parallel(args: Arguments, work: Callable[[Item], Element], has_effects: bool) -> Callable[[Cursor], Cursor]:
+def in_parallel(args: Arguments, work: Callable[[Item], Element], has_effects: bool, bulk: Bulk | None = None) -> Callable[[Cursor], Cursor]:
     """Return the stage that applies `work` to each item, on as many threads as the op asks for."""
     if "num_parallel_calls" not in args:
-        return lambda cursor: Map(cursor, work)
+        return lambda cursor: Map(cursor, work, bulk)
     threads, ordered = args.tunable("num_parallel_calls"), args.ordered
     if has_effects and is_determinism_enabled():  # The calls must draw their random numbers in order.
         threads = 1
     is_automatic = args.integer("num_parallel_calls") == AUTOTUNE
     # Twice as many places as threads keep them all busy while one element is slow.
-    return lambda cursor: Ahead(cursor, 2 * threads, work, threads, ordered, adapts=is_automatic or not has_effects)
+    return lambda cursor: Ahead(cursor, 2 * threads, work, threads, ordered, adapts=is_automatic or not has_effects, bulk=bulk)
 
 
 @dataset_op(
@@ -79,7 +85,7 @@ def mapped(args: Arguments) -> Pipeline:
     source, keeps_size = args.dataset(), args.flag("preserve_cardinality")
     function = args.function("f", source.dtypes, args.dtypes)
     call, element = function.within_range if keeps_size else function, source.packing.element
-    stage = in_parallel(args, lambda item: call(element(item)), function.has_effects)
+    stage = in_parallel(args, lambda item: call(element(item)), function.has_effects, in_bulk(function, source.packing))
     if not keeps_size:
         return Pipeline(args.dtypes, lambda: UntilOutOfRange(stage(source.open())))
     return Pipeline(args.dtypes, lambda: stage(source.open()), source.cardinality)

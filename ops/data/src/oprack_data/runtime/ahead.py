@@ -19,6 +19,7 @@ from queue import Empty, SimpleQueue
 from oprack import errors
 from oprack.pack.process import defer_signals, is_from_signal, raise_if_signal
 from oprack.pack.runtime import quiet_context
+from oprack_data.runtime.bulk import MOST_IN_BULK, Bulk
 from oprack_data.runtime.packing import Item
 from oprack_data.runtime.pipeline import Cursor, Failure, Stage, State, check_cancelled, this_thread
 
@@ -52,7 +53,7 @@ def _nudge(queue: SimpleQueue[None]) -> None:
 class Ahead(Stage):
     """Keeps up to `capacity` pulls of `chunk` items ready, after applying `work` to each item on `threads` threads.
 
-    If it `adapts`, work that proves cheap is done on demand instead.
+    If it `adapts`, work that proves cheap is done on demand instead. Work that can be done in `bulk` always is.
     """
 
     def __init__(
@@ -64,12 +65,14 @@ class Ahead(Stage):
         ordered: bool = True,
         adapts: bool = False,
         chunk: int = 1,
+        bulk: Bulk | None = None,
     ) -> None:
         self.input = input
         self._capacity, self._work, self._count = capacity, work, min(threads, MOST_THREADS)
-        self._ordered, self._adapts, self._chunk = ordered, adapts, chunk
+        self._ordered, self._adapts, self._chunk = ordered, adapts and not bulk, chunk
+        self._bulk = bulk
         self._slots: deque[_Slot] = deque()
-        self._cheapness = 0
+        self._cheapness = _CONVINCED if bulk else 0
         self._ended = self._closed = self._torn = False
         self._reset()
 
@@ -105,8 +108,8 @@ class Ahead(Stage):
             self.start()
         if self._cheapness >= _CONVINCED and not self._slots:
             with self._reading:
-                if not self._slots:
-                    return self._compute_here()
+                if not self._slots and (done := self._compute_here(most)) is not None:
+                    return done
         while (slot := self._first_ready()) is None:
             if self._ended and not self._slots:
                 return []
@@ -127,14 +130,21 @@ class Ahead(Stage):
                 del results, slot  # Or the traceback would hold the error, and so the iterator, in a cycle.
         return results or []
 
-    def _compute_here(self) -> list[Item]:
-        items = self.input.pull(1)
+    def _compute_here(self, most: int) -> list[Item] | None:
+        """Return the next results, or None if it has left their items in slots."""
+        items = self.input.pull(min(most, MOST_IN_BULK) if self._bulk else 1)
         try:
-            return self._timed(items)
+            results = self._bulk(items) if self._bulk and len(items) > 1 else self._timed(items)
         except BaseException as error:
-            if items and is_from_signal(error):
-                self._slots.append(_Slot(items, is_orphan=True))
+            if is_from_signal(error):
+                self._leave(items)
             raise
+        if results is None:
+            self._leave(items)
+        return results
+
+    def _leave(self, items: list[Item]) -> None:
+        self._slots.extend([_Slot([item], is_orphan=True) for item in items])
 
     def _adopt_orphans(self) -> None:
         for slot in self._slots.copy():

@@ -88,9 +88,9 @@ class Stage(Cursor):
             results = [work(items[0])] if items else []
         except BaseException as error:
             if not is_from_signal(error):
-                self._interrupted = ()
+                self._interrupted = items[1:]
             raise
-        self._interrupted = ()
+        self._interrupted = items[1:]
         return results
 
     def save(self) -> State:
