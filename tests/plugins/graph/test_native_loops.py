@@ -313,3 +313,26 @@ def test_a_loop_in_python_updates_in_place_only_what_is_unshared(width, keeps_ve
     result = tf.function(lambda cache: repeat(5, body, cache, 0.0), autograph=False)(start)
     assert reuses.count(2) == (0 if keeps_versions else 4) and not start.numpy().any()
     assert_same(result, repeat(5, body, start, tf.constant(0.0)))
+
+
+@pytest.mark.parametrize("writes", ["never", "in the loop", "after the loop"])
+def test_gradients_use_the_weights_that_each_turn_read(writes):
+    weights = tf.Variable(WEIGHTS / 4)
+
+    def body(i, x):
+        if writes == "in the loop":
+            weights.assign(weights * 0.5)
+        return [tf.tanh(x @ weights)]
+
+    def f(count, x):
+        weights.assign(WEIGHTS / 4)
+        with tf.GradientTape() as outer:
+            with tf.GradientTape() as inner:
+                inner.watch(x)
+                [y] = repeat(count, body, x)
+            if writes == "after the loop":
+                weights.assign(WEIGHTS)
+            first = inner.gradient(y, x)
+        return first, outer.gradient(first, weights)
+
+    assert_same(tf.function(f, autograph=False)(tf.constant(3), noise(2, 3)), f(3, noise(2, 3)))

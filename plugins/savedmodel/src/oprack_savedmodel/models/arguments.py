@@ -18,6 +18,8 @@ class ArgumentError(errors.InvalidArgumentError, TypeError, ValueError):
 
 def as_input(value: Any, dtype: DType | None, name: str) -> Tensor:
     """A tensor must have the type already. Arrays and Python values take it, unless that changes their kind."""
+    if type(value) is Tensor and value.dtype is dtype:
+        return value
     if isinstance(value, BaseVariable):
         value = value.handle if dtype is oprack.resource else value.as_tensor()
     if isinstance(value, TypeSpec):

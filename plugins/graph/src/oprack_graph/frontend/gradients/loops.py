@@ -9,7 +9,7 @@ import numpy as np
 
 import oprack
 from oprack import DType, IndexedSlices, Tensor, raw_ops
-from oprack.pack import HALVES, cast
+from oprack.pack import HALVES, Trait, cast
 from oprack.pack.runtime import invoke
 from oprack_graph.flow import invariants_of
 from oprack_graph.frontend.gradients.forms import zero_gradient
@@ -23,9 +23,10 @@ from oprack_graph.frontend.gradients.nodes import (
     tensor_of,
 )
 from oprack_graph.frontend.gradients.parts import Backward, Part, reached_outputs, traced_part
-from oprack_graph.frontend.tensor import Trace, shape_of
+from oprack_graph.frontend.tensor import Trace, TracedTensor, shape_of
 from oprack_graph.ir import Graph, GraphFunction, Node, Shape, Value
 from oprack_graph.shapes import merged
+from oprack_graph.traits import has
 
 
 def through_loop(tracer: Trace, node: Node, inputs: list[Tensor], upstream: Gradients, wanted: set[int]) -> Gradients:
@@ -50,6 +51,8 @@ def through_loop(tracer: Trace, node: Node, inputs: list[Tensor], upstream: Grad
         for at, x in enumerate(part.parameters)
         if at in fixed and (value := x.value) in backward.needs
     }
+    if not cond.has_effects:
+        invariants |= _read_once(tracer, node, part, backward.needs, {at: inputs[at] for at in fixed})
     residuals = [value for value in dict.fromkeys(backward.needs) if value not in invariants]
     count, *lists = _collect_residuals(tracer, node, inputs, cond, part.forward(residuals), residuals)
     totals: list[_Total] = []
@@ -91,6 +94,22 @@ def _backward_turn(
         if reached == carried:
             return backward
         carried = reached
+
+
+def _read_once(
+    tracer: Trace, loop: Node, part: Part, needs: Sequence[Value], fixed: Mapping[int, Tensor]
+) -> dict[Value, Tensor]:
+    """Read before a loop the variables that it leaves alone, so that its weights are not kept for each turn."""
+    if any(x.has_effects and not has(x.call, Trait.DRAWS_RANDOM) for x in part.tracer.graph.nodes):
+        return {}
+    found, nodes = {}, tracer.graph.nodes
+    for value in dict.fromkeys(needs):
+        if value.node and value.node.op == "ReadVariableOp" and (at := part.position_of(value.node.inputs[0])) in fixed:
+            [read] = invoke(value.node.call, [fixed[at]])  # Through the tapes, for a gradient of this gradient.
+            if isinstance(read, TracedTensor) and read.value.node is nodes[-1]:
+                nodes.insert(nodes.index(loop), nodes.pop())
+                found[value] = read
+    return found
 
 
 def _run_backwards(
