@@ -82,7 +82,13 @@ EXAMPLES = {
     "pad_in_pooling": (lambda x: pooled(ops.Pad(input=relu(x), paddings=AROUND)), IMAGE),
     "pooling_as_stride": (lambda x: pooled(relu(convolve(x, WINDOW)), ONES), IMAGE),
     "scale_in_layer": (lambda x: (product(x) + OTHER_ROW) * ROW, floats(4, 4)),
+    "slice_of_join": (
+        lambda x, y: ops.Pack(values=[ops.ConcatV2(values=pair, axis=-2) for pair in ([x, y], [y, x])])[:, -4:],
+        floats(4, 4),
+        SQUARE,
+    ),
     "small_power": (lambda x: x**3, SQUARE),
+    "stack_of_unstack": (lambda x: relu(ops.Pack(values=ops.Unpack(value=x, num=4, axis=1), axis=-1)), SQUARE),
     "stride_as_pooling": (strided, IMAGE),
     "strided_copy": (lambda x: x[:, 1::2, 1:5, :3], IMAGE),
     "sum_in_layer": (lambda x, y: ops.BiasAdd(value=product(x), bias=ROW) + y, floats(4, 4), floats(4, 4)),

@@ -25,7 +25,9 @@ class NativeLoop:
 
     ENDED, PAUSED, FULL, FAILED = lib.HOST_LOOP_ENDED, lib.HOST_LOOP_PAUSED, lib.HOST_LOOP_FULL, lib.HOST_LOOP_FAILED
 
-    def __init__(self, resume: Any, arena: Any, arrays: Sequence[Array], carries: list[Carry], verdicts: list[int]) -> None:
+    def __init__(
+        self, resume: Any, arena: Any, arrays: Sequence[Array], carries: list[Carry], verdicts: list[int]
+    ) -> None:
         steps, count = resume.args
         bases = _new(_BASES, [ffi.NULL, arena, *map(_address_of, arrays)])
         table, tests = _new(_CARRIES, carries), _new(_INTEGERS, verdicts)

@@ -54,7 +54,9 @@ class UntilOutOfRange(Stage):
             return []
 
 
-def in_parallel(args: Arguments, work: Callable[[Item], Element], has_effects: bool, bulk: Bulk | None = None) -> Callable[[Cursor], Cursor]:
+def in_parallel(
+    args: Arguments, work: Callable[[Item], Element], has_effects: bool, bulk: Bulk | None = None
+) -> Callable[[Cursor], Cursor]:
     """Return the stage that applies `work` to each item, on as many threads as the op asks for."""
     if "num_parallel_calls" not in args:
         return lambda cursor: Map(cursor, work, bulk)
@@ -63,7 +65,9 @@ def in_parallel(args: Arguments, work: Callable[[Item], Element], has_effects: b
         threads = 1
     is_automatic = args.integer("num_parallel_calls") == AUTOTUNE
     # Twice as many places as threads keep them all busy while one element is slow.
-    return lambda cursor: Ahead(cursor, 2 * threads, work, threads, ordered, adapts=is_automatic or not has_effects, bulk=bulk)
+    return lambda cursor: Ahead(
+        cursor, 2 * threads, work, threads, ordered, adapts=is_automatic or not has_effects, bulk=bulk
+    )
 
 
 @dataset_op(

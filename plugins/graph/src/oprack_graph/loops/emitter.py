@@ -79,7 +79,11 @@ class _TableWriter:
         ]
         verdicts = [self._base_of(results[value]) for value in (turn.verdict, *turn.assertions)]
         steps, resume = runs.prepare(self._nodes, self._base_of)
-        scalars = [turn.verdict, *turn.assertions, *(value for store in turn.stores for value in (store.index, store.length))]
+        scalars = [
+            turn.verdict,
+            *turn.assertions,
+            *(value for store in turn.stores for value in (store.index, store.length)),
+        ]
         if any(results[value].shape != () for value in scalars):
             return
         shapes = (

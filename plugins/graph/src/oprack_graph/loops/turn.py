@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import oprack
-from oprack.pack import INDICES
 from oprack_graph.flow import is_flow, is_guard
 from oprack_graph.ir import Graph, GraphFunction, Node, Value, needed_nodes
 from oprack_graph.loops.lists import Lists, Operand, Store, UnsuitedError, Use, Version
+from oprack_graph.runtime.arrivals import sizes_among
 
 
 class Turn(NamedTuple):
@@ -76,7 +76,12 @@ def turn_of(iteration: GraphFunction, simplified: Callable[[GraphFunction], Grap
         raise UnsuitedError
     stores = [Store(at, named(index), named(length), item and named(item)) for at, index, length, item in stores]
     verdict, *assertions = [named(new.get(value, value)) for value in (verdict, *assertions)]
-    outputs = [*carried.values(), verdict, *assertions, *(value for store in stores for value in store[1:] if value is not None)]
+    outputs = [
+        *carried.values(),
+        verdict,
+        *assertions,
+        *(value for store in stores for value in store[1:] if value is not None),
+    ]
     arrays = [value for use in lists.uses.values() for value in use.arrays]
     inputs = [*graph.inputs[: len(results) + len(hoisted)], *arrays]
     prologue = GraphFunction(iteration.name, iteration.inputs, needed_nodes(iteration.nodes, hoisted), hoisted)
@@ -89,7 +94,7 @@ def turn_of(iteration: GraphFunction, simplified: Callable[[GraphFunction], Grap
         assertions,
         stores,
         lists.uses,
-        unchanging & _behind_shapes(graph.nodes),
+        sizes_among(unchanging, graph.nodes),
     )
 
 
@@ -112,14 +117,3 @@ def _restated(graph: Graph, lists: Lists, node: Node, inputs: Sequence[Operand])
     if node.is_stateful or is_flow(node.call) or any(value.dtype.numpy.hasobject for value in values):
         raise UnsuitedError
     return lists.restate(node, inputs) if len(values) < len(inputs) else graph.add_call(node.call, values).outputs
-
-
-def _behind_shapes(nodes: Sequence[Node]) -> set[Value]:
-    """Return the integers that static inputs are computed from."""
-    found: set[Value] = set()
-    for node in reversed(nodes):
-        inputs = (
-            node.inputs if found.intersection(node.outputs) else [node.inputs[at] for at in node.call.static_inputs]
-        )
-        found.update(value for value in inputs if value.dtype in INDICES)
-    return found

@@ -107,7 +107,7 @@ class Specialiser:
         return all(is_fixed(inputs[index]) for index in call.static_inputs)
 
     def _inlined(self, node: Node, inputs: Sequence[Value], name: str) -> Sequence[Value] | None:
-        """Put in the node's place the branch that sizes decide on, an assertion, or the graph of a deferred gradient."""
+        """Put in the node's place the branch that sizes decide on, an assertion, or a deferred gradient's graph."""
         call, function = node.call, None
         if is_branch(call) and is_flow(call) and inputs[0].shape == () and is_fixed(inputs[0]):
             selector = content_of(inputs[0]) if inputs[0].constant is None else array_of(inputs[0].constant)

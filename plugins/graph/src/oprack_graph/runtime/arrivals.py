@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from oprack import int32, int64
 from oprack.pack import Trait
-from oprack_graph.ir import GraphFunction, Value
+from oprack_graph.ir import GraphFunction, Node, Value
 from oprack_graph.lowering.values import of_content
 from oprack_graph.symbolic.sizes import Dim, Size, free
 from oprack_graph.symbolic.structures import object_array
@@ -21,7 +21,8 @@ class Variation:
     """Knows which numbers of a function's values vary: those that it declares unknown, and those seen to change."""
 
     def __init__(self, function: GraphFunction) -> None:
-        self.from_shapes = _computed_from_shapes(function)
+        unchanged = {value for value, result in zip(function.inputs, function.outputs) if value is result}  # A loop's.
+        self.from_shapes = _computed_from_shapes(function.nodes, sizes_among(unchanged, function.nodes))
         self._seen: dict[Value, list[int | None]] = {}  # None, once it has varied.
         self._declared = {value: value.shape for value in function.inputs}
 
@@ -87,10 +88,22 @@ class Arrivals:
         return self._symbols.setdefault(number, free(_SYMBOLIC, hint=number))
 
 
-def _computed_from_shapes(function: GraphFunction) -> set[Value]:
+def sizes_among(inputs: set[Value], nodes: Sequence[Node]) -> set[Value]:
+    """Of the inputs that stay the same in a loop, return those that static inputs follow from, such as a batch size."""
+    if not inputs:
+        return inputs
+    known, found = _computed_from_shapes(nodes, inputs), set[Value]()
+    for node in reversed(nodes):
+        found.update(node.inputs[at] for at in node.call.static_inputs if node.inputs[at] in known)
+        if not found.isdisjoint(node.outputs) and not has(node.call, Trait.SHAPE_ONLY):
+            found.update(node.inputs)
+    return found & known & inputs
+
+
+def _computed_from_shapes(nodes: Sequence[Node], sizes: Iterable[Value]) -> set[Value]:
     """Return the integers that vary only as shapes do. A key can afford to hold them."""
-    found: set[Value] = set()
-    for node in function.nodes:
+    found = {value for value in sizes if value.dtype is int32 or value.dtype is int64}
+    for node in nodes:
         follows = node.inputs and all(value in found or value.constant is not None for value in node.inputs)
         is_measure = has(node.call, Trait.SHAPE_ONLY) and node.call.op.size_kernel is not None
         if is_measure or (follows and not node.is_stateful and not is_control(node.call)):

@@ -152,7 +152,8 @@ def _step_changes(
         for name, (other, base) in options.items():
             inputs = [*step.inputs[:index], other, *step.inputs[index + 1 :]]
             yield f"with {name} as input {index}", base.with_step(position, inputs=inputs)
-    for op in _look_alikes(step.op) if all(isinstance(place, int) for place in step.places) else ():
+    is_simple = len(step.outputs) == 1 and all(isinstance(place, int) for place in step.places)
+    for op in _look_alikes(step.op) if is_simple else ():
         yield f"made {op}", whole.with_step(position, op=op)
     for attr in find_op(step.op).signature.attrs:
         for value in _attr_changes(step.attrs[attr.name], attr.choices):
