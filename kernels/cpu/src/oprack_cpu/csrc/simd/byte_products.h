@@ -33,8 +33,10 @@ INLINE uvec add_quad_products(uvec sums, uvec a, uvec b) {
   __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(b), "v"(a));
 #elif LANES == 8
   __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(b), "x"(a));
-#else
-  __asm__(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(b), "w"(a));
+#elif defined(__ARM_FEATURE_DOTPROD)
+  sums = (uvec)vdotq_s32((int32x4_t)sums, (int8x16_t)b, (int8x16_t)a);
+#else /* The GNU assembler takes the extension only on top of Armv8.2. */
+  __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(b), "w"(a));
 #endif
   return sums;
 }
