@@ -6,6 +6,7 @@
 
 enum {
   DOT_MANY = 4,
+  DOT_LONE = 8, /* Takes the place of DOT_MANY when the other side is a single line. */
   DOT_FEW = REGISTERS == 32 ? 4 : 2,
   DOT_DEPTH = 256 * LANES, /* Summed in float32 before the lanes are added up. */
 };
@@ -30,9 +31,11 @@ static inline bool suits_dots(const gemm *g) {
          min(g->rows.count, g->columns / words) <= (depth >= 16 * LANES ? 8 : 2) && !g->batch.too_deep;
 }
 
-INLINE void add_totals(word_kind kind, double totals[DOT_MANY], const vec sums[DOT_MANY]) {
-  UNROLLED(m, DOT_MANY)
-    totals[m] += kind == AS_FLOAT64 ? wide_total((wide){(dvec)sums[m], -(dvec){0}}) : fold_lanes(sums[m], add);
+/* How many of the many lines are read side by side. */
+INLINE int group_size(int64_t few, int64_t many) { return few == 1 && many > DOT_MANY ? DOT_LONE : DOT_MANY; }
+
+INLINE double total_of(word_kind kind, vec sums) {
+  return kind == AS_FLOAT64 ? wide_total((wide){(dvec)sums, -(dvec){0}}) : fold_lanes(sums, add);
 }
 
 typedef struct {
@@ -46,62 +49,56 @@ typedef struct {
 /* The lines start at `many_at` in `many`, and every `few_step` from `few_at` in `few`. */
 typedef struct {
   const void *many, *few;
-  int64_t many_at[DOT_MANY], few_at, few_step;
+  int64_t many_at[DOT_LONE], few_at, few_step;
 } dot_lines;
 
-INLINE void dot_tile(word_kind kind, double totals[DOT_FEW][DOT_MANY], const dot_lines *l, int few_count, int64_t begin,
-                     int64_t end) {
+INLINE void dot_step(word_kind kind, vec sums[DOT_FEW][DOT_LONE], const dot_lines *l, int many, int few, int64_t k,
+                     int lanes) {
   const int32_t type = stored_type(kind);
-  /* One line has too few sums to hide the latency of adding, so it takes turns with two sets. */
-  const int sets = few_count == 1 ? 2 : 1;
-  vec sums[DOT_FEW][DOT_MANY];
-  UNROLLED(f, few_count * sets)
-    UNROLLED(m, DOT_MANY) sums[f][m] = splat(0);
-#define DOT_STEP(set, i, lanes)                                                                                        \
-  UNROLLED(m, DOT_MANY) {                                                                                              \
-    int64_t at = l->many_at[m] + (i);                                                                                  \
-    vec x =                                                                                                            \
-        is_half(type) || sets > 1 ? load_as(type, l->many, at, lanes) : load_once((const float *)l->many + at, lanes); \
-    UNROLLED(f, few_count)                                                                                             \
-      sums[f + set][m] = multiply_add_words(kind, x, load_as(type, l->few, l->few_at + f * l->few_step + (i), lanes),  \
-                                            sums[f + set][m]);                                                         \
+  UNROLLED(m, many) {
+    const int64_t at = l->many_at[m] + k;
+    vec x =
+        is_half(type) || few == 1 ? load_as(type, l->many, at, lanes) : load_once((const float *)l->many + at, lanes);
+    UNROLLED(f, few)
+      sums[f][m] =
+          multiply_add_words(kind, x, load_as(type, l->few, l->few_at + f * l->few_step + k, lanes), sums[f][m]);
   }
-  if (sets > 1)
-    for (; begin + 2 * LANES <= end; begin += 2 * LANES)
-      UNROLLED(set, sets) DOT_STEP(set, begin + set * LANES, LANES);
-  EACH_VECTOR(i, lanes, end - begin, DOT_STEP(0, begin + i, lanes));
-#undef DOT_STEP
-  if (sets > 1)
-    UNROLLED(m, DOT_MANY) sums[0][m] = add_words(kind, sums[0][m], sums[1][m]);
-  UNROLLED(f, few_count) add_totals(kind, totals[f], sums[f]);
 }
 
-/* Multiplies a group by `count` of the few lines. */
-INLINE void multiply_group(word_kind kind, const dot_lines *l, int count, int64_t depth, float *c,
-                           const int64_t c_at[DOT_MANY], int64_t c_step) {
-  double totals[DOT_FEW][DOT_MANY];
-  UNROLLED(f, count)
-    UNROLLED(m, DOT_MANY) totals[f][m] = 0;
-  for (int64_t k = 0; k < depth; k += DOT_DEPTH) dot_tile(kind, totals, l, count, k, min(k + DOT_DEPTH, depth));
-  UNROLLED(f, count)
-    UNROLLED(m, DOT_MANY) {
+/* Multiplies a group of `many` lines by `few` of the others. */
+INLINE void multiply_group(word_kind kind, const dot_lines *l, int many, int few, int64_t depth, float *c,
+                           const int64_t c_at[DOT_LONE], int64_t c_step) {
+  double totals[DOT_FEW][DOT_LONE];
+  UNROLLED(f, few)
+    UNROLLED(m, many) totals[f][m] = 0;
+  for (int64_t k = 0; k < depth; k += DOT_DEPTH) {
+    vec sums[DOT_FEW][DOT_LONE];
+    UNROLLED(f, few)
+      UNROLLED(m, many) sums[f][m] = splat(0);
+    EACH_VECTOR(i, lanes, min(DOT_DEPTH, depth - k), dot_step(kind, sums, l, many, few, k + i, lanes));
+    UNROLLED(f, few)
+      UNROLLED(m, many) totals[f][m] += total_of(kind, sums[f][m]);
+  }
+  UNROLLED(f, few)
+    UNROLLED(m, many) {
       double total = totals[f][m];
       if (kind == AS_FLOAT64) memcpy(c + c_at[m] + f * c_step, &total, sizeof total);
       else c[c_at[m] + f * c_step] = (float)total;
     }
 }
 
-/* A task is a group of lines, one from each quarter. So tasks in a row read four long runs, which memory does best. */
+/* A task is a group of lines that lie far apart. So tasks in a row read a few long runs, which memory does best. */
 INLINE void multiply_dots(word_kind kind, const dots_job *job, int64_t begin, int64_t end) {
   const lines many = job->many, few = job->few;
-  const int64_t depth = job->gemm->depth.count * words_in(kind), groups = divide_up(many.count, DOT_MANY);
+  const int size = group_size(few.count, many.count);
+  const int64_t depth = job->gemm->depth.count * words_in(kind), groups = divide_up(many.count, size);
   int64_t first = begin % groups;
   cursor batch = cursor_at(&job->gemm->batch, begin / groups);
   dot_lines l = {
       .many = job->many_rows ? job->a : job->b, .few = job->many_rows ? job->b : job->a, .few_step = few.step};
   for (int64_t task = begin; task < end; task++) {
-    int64_t c_at[DOT_MANY];
-    UNROLLED(m, DOT_MANY) {
+    int64_t c_at[DOT_LONE];
+    for (int m = 0; m < size; m++) {
       int64_t line = first + m * groups < many.count ? first + m * groups : first; /* A spare one repeats the first. */
       l.many_at[m] = (job->many_rows ? batch.at.a : batch.at.b) + line * many.step, c_at[m] = line * many.c_step;
     }
@@ -109,9 +106,10 @@ INLINE void multiply_dots(word_kind kind, const dots_job *job, int64_t begin, in
       float *c = job->c + batch.at.c + f * few.c_step;
       l.few_at = (job->many_rows ? batch.at.b : batch.at.a) + f * few.step;
       count = few.count - f >= DOT_FEW ? DOT_FEW : min(few.count - f, 2);
-      if (count == DOT_FEW) multiply_group(kind, &l, DOT_FEW, depth, c, c_at, few.c_step);
-      else if (count == 2) multiply_group(kind, &l, 2, depth, c, c_at, few.c_step);
-      else multiply_group(kind, &l, 1, depth, c, c_at, few.c_step);
+      if (size == DOT_LONE) multiply_group(kind, &l, DOT_LONE, 1, depth, c, c_at, 0);
+      else if (count == DOT_FEW) multiply_group(kind, &l, DOT_MANY, DOT_FEW, depth, c, c_at, few.c_step);
+      else if (count == 2) multiply_group(kind, &l, DOT_MANY, 2, depth, c, c_at, few.c_step);
+      else multiply_group(kind, &l, DOT_MANY, 1, depth, c, c_at, few.c_step);
     }
     if (++first == groups) first = 0, cursor_advance(&batch, 1);
   }
@@ -128,7 +126,7 @@ static inline void run_dots(oprack_call *call, const gemm *g, oprack_task task, 
   lines rows = lines_of_a(g), columns = lines_of_b(g);
   bool many_rows = rows.count >= columns.count;
   dots_job job = {g, many_rows, many_rows ? rows : columns, many_rows ? columns : rows, a, b, c};
-  int64_t tasks = g->batch.count * divide_up(job.many.count, DOT_MANY);
+  int64_t tasks = g->batch.count * divide_up(job.many.count, group_size(job.few.count, job.many.count));
   oprack_parallel_for(call, tasks, 2 * grain_for(g->depth.count * (job.few.count + 1)), task, &job);
   finish_output_by(g->arithmetic->finish_row, call, &g->epilogue);
 }

@@ -40,7 +40,16 @@ static inline panels find_panels(const gemm *g, const void *b, int64_t batch, in
   b = b_moved(g->arithmetic, b, column * g->b_column_step);
   if (!g->b_in_place) {
     g->arithmetic->pack_b(g, scratch, depth, b, columns, spans, spans_end);
-    return (panels){scratch, scratch + skipped * depth, width, pitch, width * depth, columns, 0, 0};
+    /* To be fetched ahead, the next block must be one run of memory, about as long as this one is when packed. */
+    const intptr_t next = (intptr_t)b_moved(g->arithmetic, b, (k + depth) * g->columns) - (intptr_t)scratch;
+    return (panels){scratch,
+                    scratch + skipped * depth,
+                    width,
+                    pitch,
+                    width * depth,
+                    columns,
+                    g->fetches_ahead ? next / (intptr_t)sizeof(float) : 0,
+                    depth};
   }
   const int64_t step = g->depth.loops[0].step.b >> shift;
   const float *first = (const float *)b + k * step;
@@ -72,6 +81,9 @@ static inline void multiply_rows(tile *t, const float *a, int64_t a_pitch, curso
   /* Each tile fetches its share of the next block, so that memory works while the core does. */
   t->ahead = b->next * sizeof(float);
   t->ahead_step = b->next ? min(64, divide_up(b->step * sizeof(float), divide_up(count, TILE_ROWS))) : 0;
+  /* With no block to fetch, it fetches later rows of A, if they are one run of memory. */
+  const bool fetches_a =
+      LANES == 16 && !b->next && !a_pitch && t->spans_end - t->spans == 1 && t->spans->length == step.a;
   for (int64_t done = 0, rows; done < count; done += rows, t->ahead += t->ahead_step * b->depth) {
     rows = next_tile_rows(count - done);
     for (int64_t r = 0, run; r < rows; r += run, cursor_advance(row, run)) {
@@ -80,6 +92,10 @@ static inline void multiply_rows(tile *t, const float *a, int64_t a_pitch, curso
         t->a[r + i] = a + (a_pitch ? (done + r + i) * a_pitch : row->at.a + i * step.a);
         t->c_rows[r + i] = c_offset + row->at.c + i * step.c;
       }
+    }
+    if (fetches_a) {
+      t->ahead = (intptr_t)t->a[0] - (intptr_t)b->first + 2 * TILE_ROWS * step.a * (int64_t)sizeof(float);
+      t->ahead_step = TILE_ROWS * sizeof(float);
     }
     t->b = b->first, t->b_step = b->step, t->panels = whole, t->lanes = LANES;
     if (whole) run_tile(t, rows, panel / LANES);
@@ -141,18 +157,22 @@ static inline void multiply_block(const gemm_job *job, block b, float *scratch) 
   if (finish.bias && g->grouped) finish.bias += b.at.c;
   tile t = {.arithmetic = g->arithmetic,
             .c = b.split ? job->partials + (b.split - 1) * c_size(g) : job->c,
-            .column = b.column};
+            .column = b.column,
+            .fetches_c = c_size(g) > 2 * MAX_B_BLOCK && g->depth.count <= 128};
   int64_t k = b.split * g->split_depth, end = min(k + g->split_depth, g->depth.count);
   do { /* An empty sum still writes its zeros. */
     int64_t next = min(k + g->depth_block, end);
     t.epilogue = next == end && g->splits == 1 && has_epilogue(&g->epilogue) ? &finish : NULL;
     multiply_depth(job, &b, t, k, next, scratch);
     t.accumulate = true;
-    for (k = next; g->sweeps && k + SWEEP_DEPTH < end; k += SWEEP_DEPTH) {
+    /* A sweep takes one row from each of several long runs, which memory does best. */
+    const int64_t run = g->sweeps ? (end - next - 1) / SWEEP_DEPTH : 0;
+    for (k = next; k < next + run; k++) {
       offsets at = moved(b.at, step, k);
-      g->arithmetic->sweep(t.c + at.c + b.column, job->a + at.a, step.a,
-                           b_moved(g->arithmetic, job->b, at.b + b.column), step.b, b.columns);
+      g->arithmetic->sweep(t.c + at.c + b.column, job->a + at.a, run * step.a,
+                           b_moved(g->arithmetic, job->b, at.b + b.column), run * step.b, b.columns);
     }
+    k = next + run * SWEEP_DEPTH;
   } while (k < end);
 }
 

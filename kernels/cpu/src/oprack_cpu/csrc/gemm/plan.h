@@ -79,7 +79,11 @@ OUTLINE oprack_status plan_gemm(oprack_call *call, gemm *g, int b_input) {
 
   g->fetches_ahead = g->packed_b && g->rows.count > 3 && g->rows.count <= 512;
   bool small_b = depth * g->columns <= 8192;
-  g->b_in_place = !g->packed_b && b_is_plain(g) && g->rows.count <= (small_b ? 4 : 2) * TILE_ROWS;
+  g->b_in_place = !g->packed_b && b_is_plain(g) &&
+                  g->rows.count <= (small_b                         ? 4
+                                    : LANES == 16 && !gemm_shift(g) ? 1
+                                                                    : 2) *
+                                       TILE_ROWS;
   g->packs_a = a_step >= 256 && g->rows.loops[0].step.a == words && g->rows.loops[0].size >= LANES;
   g->split_depth = divide_up(max(depth, 1), count_splits(g));
   g->splits = divide_up(max(depth, 1), g->split_depth);
@@ -100,6 +104,9 @@ OUTLINE oprack_status plan_gemm(oprack_call *call, gemm *g, int b_input) {
   int64_t workers =
       work < (double)TASK_WORK * oprack_workers(call) ? max(1, (int64_t)(work / TASK_WORK)) : oprack_workers(call);
   choose_blocks(g, workers);
+  /* Blocks of whole rows follow each other in memory, as those of a packed B do. */
+  g->fetches_ahead |= mostly_packs && !g->b_in_place && g->column_blocks == 1 && g->depth.rank == 1 &&
+                      g->depth.loops[0].step.b == g->columns && g->arithmetic->sweep;
   int64_t tasks = g->batch.count * g->splits * g->row_blocks * g->column_blocks;
   g->grain = workers == 1 ? tasks : max(1, tasks / (8 * workers));
 

@@ -27,6 +27,7 @@ typedef struct {
   int64_t c_rows[TILE_ROWS], column;
   int lanes;       /* In the last vector. */
   bool accumulate; /* Whether C holds the sum of earlier blocks. */
+  bool fetches_c;  /* Whether C is too large for the second cache, and the sums too short to hide that. */
   const epilogue *epilogue;
   int64_t ahead, ahead_step; /* In bytes from each panel: what to fetch meanwhile. */
 } tile;
@@ -74,6 +75,16 @@ INLINE void sum_dense(word_kind kind, register_block sums, const tile *t, const 
   }
 }
 
+/* Asks for the tile's part of C and of the residual, which then arrive while it multiplies. */
+INLINE void fetch_c(const tile *t, int64_t column, int vectors) {
+  const float *residual = t->epilogue ? t->epilogue->residual : NULL;
+  for (const int64_t *row = t->c_rows; row < t->c_rows + TILE_ROWS; row++) {
+    UNROLLED(v, vectors) __builtin_prefetch(t->c + *row + column + v * LANES, 1);
+    if (residual)
+      UNROLLED(v, vectors) __builtin_prefetch(residual + *row + column + v * LANES);
+  }
+}
+
 /* Multiplies `rows` by `panels` panels of `vectors` each, starting with the one at `b` and `column`. */
 INLINE void multiply_tile(word_kind kind, const tile *t, const float *b, int64_t column, int rows, int panels,
                           int vectors) {
@@ -82,6 +93,7 @@ INLINE void multiply_tile(word_kind kind, const tile *t, const float *b, int64_t
   const bool offsets = kind == AS_QUADS && QUAD_BIAS && !t->accumulate;
   UNROLLED(p, panels)
     EACH_SUM(r, v) sums[p * rows + r][v] = offsets ? splat_element(kind, t->a[r] - 1) : splat(0);
+  if (LANES == 16 && kind == AS_FLOAT32 && rows == TILE_ROWS && t->fetches_c) fetch_c(t, column, vectors);
   if (!is_dense(kind, t, rows, vectors)) sum_strided(kind, sums, t, b, rows, panels, vectors);
   else if (t->ahead_step) sum_dense(kind, sums, t, b, rows, vectors, true);
   else sum_dense(kind, sums, t, b, rows, vectors, false);
@@ -126,11 +138,11 @@ typedef void sweep_function(float *c, const float *a, int64_t a_step, const void
 #else
 #define EACH_WIDTH(X, ...) X(__VA_ARGS__, 1) X(__VA_ARGS__, 2)
 #endif
-#define EACH_TILE(X, ...)                                                                   \
-  EACH_WIDTH(X, __VA_ARGS__, 1)                                                             \
-  EACH_WIDTH(X, __VA_ARGS__, 2)                                                             \
-  EACH_WIDTH(X, __VA_ARGS__, 3) EACH_WIDTH(X, __VA_ARGS__, 4) EACH_WIDTH(X, __VA_ARGS__, 5) \
-      EACH_WIDTH(X, __VA_ARGS__, 6)
+#define EACH_TILE(X, ...)       \
+  EACH_WIDTH(X, __VA_ARGS__, 1) \
+  EACH_WIDTH(X, __VA_ARGS__, 2) \
+  EACH_WIDTH(X, __VA_ARGS__, 3) \
+  EACH_WIDTH(X, __VA_ARGS__, 4) EACH_WIDTH(X, __VA_ARGS__, 5) EACH_WIDTH(X, __VA_ARGS__, 6)
 #define DEFINE_TILE(name, kind, rows, vectors) \
   OUTLINE void name##_##rows##x##vectors(const tile *t) { multiply_panels(kind, t, rows, vectors); }
 #define LIST_TILE(name, rows, vectors) [rows - 1][vectors - 1] = name##_##rows##x##vectors,
