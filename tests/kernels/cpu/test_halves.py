@@ -73,6 +73,13 @@ def test_elementwise_kernels_take_halves(native, rng, dtype):
 
 
 @pytest.mark.parametrize("dtype", HALVES)
+def test_softmax_and_gradients_take_halves(native, rng, dtype):
+    for shape in [(1, 1), (300, 10), (150, 33), (3, 5000)]:
+        check_rounds_once(native, dtype, "Softmax", {"logits": rng.normal(size=shape)})
+        check_rounds_once(native, dtype, "TanhGrad", {"y": rng.normal(size=shape), "dy": rng.normal(size=shape)})
+
+
+@pytest.mark.parametrize("dtype", HALVES)
 @np.errstate(all="ignore")
 def test_reductions_take_halves(native, whole, dtype):
     for shape in [(5, 3), (37, 100), (19, 2500), (3, 21, 1030), (40_000, 3)]:

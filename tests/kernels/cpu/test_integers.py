@@ -138,3 +138,42 @@ def test_bucketize(scalar, rng):
         boundaries = np.sort(rng.integers(-20, 20, count) / 10)
         x = np.concatenate([edges(dtype), boundaries.astype(dtype), rng.normal(size=9).astype(dtype)])
         same(scalar, "Bucketize", input=x, boundaries=boundaries.tolist())
+
+
+@pytest.mark.parametrize("op", ["FloorDiv", "FloorMod"])
+@np.errstate(all="ignore")
+def test_floored_division_of_floats(native, rng, op):
+    for dtype in (np.float32, np.float16, BFLOAT16):
+        same(native, op, x=edges(dtype)[:, None], y=edges(dtype))
+    y = np.float32(rng.normal(size=3000) * 10.0 ** rng.integers(-40, 30, 3000))
+    multiples = y * np.float32(rng.integers(-(10 ** rng.integers(0, 7, 3000)), 1000))
+    for x in (multiples, np.nextafter(multiples, np.inf), np.nextafter(multiples, -np.inf), -y / 1e20):
+        same(native, op, x=x, y=y)
+
+
+def test_counts_of_bits_and_nearness(native):
+    for dtype in (np.int8, np.uint16, np.int32, np.int64):
+        same(native, "PopulationCount", x=np.tile(edges(dtype), 9))
+    for dtype in (np.float32, np.float64):
+        x, y = np.meshgrid(edges(dtype), edges(dtype))
+        same(native, "ApproximateEqual", x=x, y=y, tolerance=0.7)
+
+
+def test_products_of_floats_stay_in_range_on_the_way(scalar, rng):
+    x = np.float32(rng.normal(size=(3, 5, 1, 11)))
+    for axis in ([], [0], [3], [0, 3], [1, 2], [0, 1, 2, 3]):
+        scalar.check("Prod", tolerance=1e-7, input=x, axis=np.int32(axis))
+    up, down = [2.0**127] * 101, [2.0**-127] * 101
+    ends = [[3, 1], [-0.0, 1], [np.inf, -1], [np.inf, 0], [np.nan, 1], [2.0**-149, 1]]
+    rows = np.float32([[*middle, *end] for middle in (up + down, down + up, up + up, down + down) for end in ends])
+    same(scalar, "Prod", input=rows, axis=1)
+    same(scalar, "Prod", input=rows.T.copy(), axis=0)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
+def test_arrays_that_are_long_enough_to_prefetch(native, whole, dtype):
+    x, y = whole(2, 131, 1003).astype(dtype)
+    for other in (y, y[0], y[:, :1]):
+        same(native, "Sub", x=x, y=other)
+        same(native, "Sub", x=other, y=x)
+    same(native, "Less", x=x, y=y)

@@ -55,6 +55,7 @@ def test_a_model_keeps_its_fused_kernel_alone_and_installs_with_pip(slim, tmp_pa
     kernels = kernels_in(build.site)
     assert kernels.keys() == {"_MatMulLayer"}
     assert kernels["_MatMulLayer"] in ({"avx512", "avx2", "portable"}, {"neon", "portable"})
+    assert "float64" not in run("nm", *build.site.glob("oprack_cpu/kernels*.so")).stdout
     assert sum(path.stat().st_size for path in build.site.glob("oprack*/**/*") if path.is_file()) < 1_000_000
 
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
@@ -79,6 +80,14 @@ print(float(tape.gradient(y, x)), float(tf.raw_ops.Sigmoid(x=x)), float(tf.raw_o
 """
     assert build.python("-c", code).stdout == "1.0 0.5 0.0\n"
     assert slim("--selection", build.folder / "selection.toml", CC="cc").wheel.read_bytes() == build.wheel.read_bytes()
+
+
+def test_a_kernel_leaves_the_types_that_were_dropped_to_numpy(slim, tmp_path):
+    (path := tmp_path / "exp.toml").write_text('format = 1\ninstruction_sets = ["portable"]\nops.Exp = ["T=float32"]')
+    build = slim("--selection", path, CC="cc")
+    assert kernels_in(build.site).keys() == {"Exp"}
+    code = "import oprack as tf, numpy as np; print(*(float(tf.raw_ops.Exp(x=np.zeros((), t))) for t in 'efd'))"
+    assert build.python("-c", code).stdout == "1.0 1.0 1.0\n"
 
 
 def test_both_branches_are_kept_and_an_edit_that_drops_one_fails_the_check(slim, tmp_path):

@@ -74,7 +74,9 @@ class Contents:
         try:
             if stem + RECIPE not in part.files:
                 raise BuildError("it ships no recipe")
-            library = Recipe.read(part.files[stem + RECIPE]).build(ops, self._instruction_sets)
+            recipe = Recipe.read(part.files[stem + RECIPE])
+            unused = [name for name in recipe.types if not self._needs.selection.may_use(ops, name)]
+            library = recipe.build(ops, self._instruction_sets, unused)
         except BuildError as error:
             self.notices.append(f"the kernel library of the pack '{part.name}' is kept whole: {error}")
             return None

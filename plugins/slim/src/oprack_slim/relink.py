@@ -32,6 +32,7 @@ class Recipe:
     flags: list[str]
     libraries: list[str]
     instruction_sets: dict[str, str]  # Each with a CPU feature that it alone needs.
+    types: list[str]  # Those whose code a build can leave out.
 
     @classmethod
     def read(cls, path: Path) -> Recipe:
@@ -39,12 +40,12 @@ class Recipe:
             table = json.loads(path.read_bytes())
             if table["format"] != 1:
                 raise ValueError(f"its format is {table['format']}")
-            sets = table.get("instruction_sets", {})
-            return cls(path.parent / table["sources"], table["list"], table["flags"], table.get("libraries", []), sets)
+            optional = table.get("libraries", []), table.get("instruction_sets", {}), table.get("types", [])
+            return cls(path.parent / table["sources"], table["list"], table["flags"], *optional)
         except (ValueError, KeyError, TypeError) as error:
             raise errors.InvalidArgumentError(f"{path} is not a recipe of format 1: {error}") from None
 
-    def build(self, ops: Collection[str], instruction_sets: Collection[str]) -> bytes:
+    def build(self, ops: Collection[str], instruction_sets: Collection[str], unused_types: Collection[str]) -> bytes:
         name, *options = shlex.split(os.environ.get("CC", "")) or ["cc"]
         if shutil.which(name) is None:
             raise BuildError(f"there is no C compiler called {name!r}")
@@ -57,7 +58,7 @@ class Recipe:
             "-fdata-sections",
             "-fno-asynchronous-unwind-tables",
         ]
-        flags += [f"-DWITHOUT_{name.upper()}" for name in sorted(dropped)]
+        flags += [f"-DWITHOUT_{name.upper()}" for name in sorted([*dropped, *unused_types])]
         with tempfile.TemporaryDirectory() as work, ThreadPoolExecutor(os.cpu_count()) as pool:
             folder = Path(work, "sources")
             shutil.copytree(self.folder, folder, copy_function=shutil.copyfile)

@@ -9,11 +9,13 @@
 #include "elementwise/binary.h"
 #include "elementwise/cast.h"
 #include "elementwise/chain.h"
+#include "elementwise/floored.h"
 #include "elementwise/integers.h"
 #include "elementwise/logic.h"
 #include "elementwise/swish.h"
 #include "elementwise/unary.h"
 #include "elementwise/updates.h"
+#include "elementwise/vector_maps.h"
 #include "gemm/products.h"
 #include "gemm/sparse.h"
 #include "image/chroma.h"
@@ -33,7 +35,7 @@
 #include "reduce/layer_norm.h"
 #include "reduce/reduction.h"
 #include "reduce/softmax.h"
-#include "reduce/softmax_float64.h"
+#include "reduce/softmax_types.h"
 #include "sequences/in_top_k.h"
 
 /* Last, since it calls them all. */

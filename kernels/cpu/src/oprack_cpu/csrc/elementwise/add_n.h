@@ -34,7 +34,7 @@ static inline void add_n_doubles_task(void *call, int64_t begin, int64_t end, in
     if (inputs == 1) memmove(out, total, along.size * sizeof *out);
     for (int n = 1; n < inputs; n++, total = sums) {
       const double *term = (const double *)oprack_input(call, n)->data + start;
-      add_doubles(&(strip){total, term, n == inputs - 1 ? out : sums, along, {.size = 1}, 0});
+      add_doubles(&(strip){total, term, n == inputs - 1 ? out : sums, along, {.size = 1}, 0, false});
     }
   }
 }
@@ -43,7 +43,7 @@ static inline void add_n_doubles_task(void *call, int64_t begin, int64_t end, in
 static inline oprack_status add_n_run(oprack_call *call) {
   if (oprack_input_count(call) == 2) return add_run(call);
   const oprack_tensor *sum = oprack_output(call, 0);
-  oprack_parallel_for(call, sum->size, GRAIN / 2, sum->type == OPRACK_FLOAT64 ? add_n_doubles_task : add_n_task, call);
+  oprack_parallel_for(call, sum->size, GRAIN / 2, is_double(sum->type) ? add_n_doubles_task : add_n_task, call);
   return OPRACK_OK;
 }
 

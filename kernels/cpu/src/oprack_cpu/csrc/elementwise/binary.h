@@ -11,6 +11,7 @@ typedef struct {
   void *c;
   loop along, down;
   double alpha; /* The attr, of the ops that have one. */
+  bool is_long; /* Its arrays are too long to be in the first cache. */
 } strip;
 typedef void strip_function(const strip *);
 
@@ -19,6 +20,7 @@ typedef struct {
   walk rows;
   int64_t pieces, grain; /* Long rows are cut into pieces, and short ones grouped. */
   double alpha;
+  bool is_long;
 } binary_plan;
 
 typedef struct {
@@ -32,7 +34,7 @@ typedef struct {
 OUTLINE oprack_status plan_binary(oprack_call *call, walk *w) {
   if (w->too_deep) return OPRACK_DECLINED;
   binary_plan plan = {.along = walk_remove(w, 0), .alpha = float_or_zero(call, "alpha")};
-  plan.rows = *w;
+  plan.rows = *w, plan.is_long = w->count * plan.along.size > GRAIN;
   plan.pieces = divide_up(plan.along.size, GRAIN);
   plan.grain = grain_for(plan.along.size ? plan.along.size + LANES : 0);
   return keep_plan(call, &plan, sizeof plan);
@@ -72,7 +74,7 @@ static inline void binary_task(void *context, int64_t begin, int64_t end, int32_
     offsets at = moved((offsets){0}, moved(row.at, plan->along.step, piece * GRAIN), job->element_bytes);
     job->function(&(strip){job->a + at.a, job->b + at.b, job->c + at.c,
                            .along = {min(GRAIN, plan->along.size - piece * GRAIN), plan->along.step},
-                           .down = {rows, plan->rows.loops[0].step}, plan->alpha});
+                           .down = {rows, plan->rows.loops[0].step}, plan->alpha, plan->is_long});
     if (++piece == plan->pieces) piece = 0, cursor_advance(&row, rows);
   }
 }
@@ -82,15 +84,30 @@ OUTLINE oprack_status run_binary(oprack_call *call, strip_function *floats, stri
   const binary_plan *plan = oprack_state(call);
   const oprack_tensor *c = oprack_output(call, 0);
   strip_function *function = !is_half(c->type) ? floats : c->type == OPRACK_FLOAT16 ? float16s : bfloat16s;
-  if (c->type == OPRACK_FLOAT64) function = doubles;
+  if (is_double(c->type)) function = doubles;
   binary_job job = {
       plan, function, oprack_input(call, 0)->data, oprack_input(call, 1)->data, c->data, oprack_type_size(c->type)};
   if (plan->rows.count == 1 && plan->pieces == 1)
-    function(&(strip){job.a, job.b, job.c, plan->along, {.size = 1}, plan->alpha});
+    function(&(strip){job.a, job.b, job.c, plan->along, {.size = 1}, plan->alpha, plan->is_long});
   else if (plan->rows.count && plan->pieces)
     oprack_parallel_for(call, plan->rows.count * plan->pieces, plan->grain, binary_task, &job);
   return OPRACK_OK;
 }
+
+/* EACH_VECTOR along a row of `count` floats at a, b and c. A long strip goes by cache lines, and prefetches. */
+#define ALONG_ROW(i, lanes, count, prefetches, ...)                                               \
+  int64_t done = 0;                                                                               \
+  for (; LANES > 4 && (prefetches) && done + CACHE_LINE / 4 <= (count); done += CACHE_LINE / 4) { \
+    if (a_moves) prefetch_ahead((const float *)a + done, CACHE_LINE);                             \
+    if (b_moves) prefetch_ahead((const float *)b + done, CACHE_LINE);                             \
+    prefetch_ahead((const float *)c + done, CACHE_LINE);                                          \
+    UNROLLED(v, CACHE_LINE / 4 / LANES) {                                                         \
+      const int64_t i = done + v * LANES;                                                         \
+      const int lanes = LANES;                                                                    \
+      __VA_ARGS__;                                                                                \
+    }                                                                                             \
+  }                                                                                               \
+  EACH_VECTOR(rest, lanes, (count)-done, const int64_t i = done + rest; __VA_ARGS__)
 
 INLINE void map_strip(int32_t type, strip s, vec function(vec, vec, vec), bool a_moves, bool b_moves) {
   for (int64_t row = 0, bytes = is_half(type) ? 2 : 4; row < s.down.size; row++) {
@@ -98,7 +115,7 @@ INLINE void map_strip(int32_t type, strip s, vec function(vec, vec, vec), bool a
     const char *a = (const char *)s.a + at.a, *b = (const char *)s.b + at.b;
     char *c = (char *)s.c + at.c;
     const vec fixed_a = splat(a_moves ? 0 : first_as(type, a)), fixed_b = splat(b_moves ? 0 : first_as(type, b));
-    EACH_VECTOR(i, lanes, s.along.size, {
+    ALONG_ROW(i, lanes, s.along.size, s.is_long && !is_half(type), {
       vec x = a_moves ? load_as(type, a, i, lanes) : fixed_a, y = b_moves ? load_as(type, b, i, lanes) : fixed_b;
       store_as(type, c, i, function(x, y, splat((float)s.alpha)), lanes);
     });
@@ -110,42 +127,38 @@ INLINE void map_double_strip(strip s, dvec function(dvec, dvec, dvec), bool a_mo
     offsets at = moved((offsets){0}, s.down.step, row);
     const double *a = (const double *)s.a + at.a, *b = (const double *)s.b + at.b;
     const dvec fixed_a = dsplat(*a), fixed_b = dsplat(*b);
-    EACH_VECTOR(i, lanes, 2 * s.along.size, {
+    double *c = (double *)s.c + at.c;
+    ALONG_ROW(i, lanes, 2 * s.along.size, s.is_long, {
       dvec x = a_moves ? dload_part(a, i, lanes) : fixed_a, y = b_moves ? dload_part(b, i, lanes) : fixed_b;
-      dstore_part((double *)s.c + at.c, i, function(x, y, dsplat(s.alpha)), lanes);
+      dstore_part(c, i, function(x, y, dsplat(s.alpha)), lanes);
     });
   }
 }
 
-/* Only float32 is worth a loop for each kind of strip. */
-#define FLOAT_STRIPS(name, left, right, expression, doubles)                                  \
-  INLINE vec name##_lanes(vec left, vec right, vec alpha) { return (void)alpha, expression; } \
-  static inline void name##_strip(const strip *s) {                                           \
-    if (!s->along.step.a) map_strip(OPRACK_FLOAT32, *s, name##_lanes, false, true);           \
-    else if (!s->along.step.b) map_strip(OPRACK_FLOAT32, *s, name##_lanes, true, false);      \
-    else map_strip(OPRACK_FLOAT32, *s, name##_lanes, true, true);                             \
-  }                                                                                           \
-  static inline void name##_float16s(const strip *s) {                                        \
-    map_strip(OPRACK_FLOAT16, *s, name##_lanes, s->along.step.a, s->along.step.b);            \
-  }                                                                                           \
-  static inline void name##_bfloat16s(const strip *s) {                                       \
-    map_strip(OPRACK_BFLOAT16, *s, name##_lanes, s->along.step.a, s->along.step.b);           \
-  }                                                                                           \
-  static inline oprack_status name##_run(oprack_call *call) {                                 \
-    return run_binary(call, name##_strip, name##_float16s, name##_bfloat16s, doubles);        \
-  }
-
-/* Defines name_run from an expression in the two inputs and `alpha`. */
+/* Defines name_run from an expression in the two inputs and `alpha`. Only float32 is worth a loop for each kind of
+ * strip. An op that seldom broadcasts costs far less code as a VECTOR_MAP. */
 #define BINARY(name, left, right, expression)                                                                       \
+  INLINE vec name##_lanes(vec left, vec right, vec alpha) { return (void)alpha, expression; }                       \
   INLINE dvec name##_double_lanes(dvec left, dvec right, dvec alpha) { IN_DOUBLES return (void)alpha, expression; } \
+  static inline void name##_strip(const strip *s) {                                                                 \
+    if (!s->along.step.a) map_strip(OPRACK_FLOAT32, *s, name##_lanes, false, true);                                 \
+    else if (!s->along.step.b) map_strip(OPRACK_FLOAT32, *s, name##_lanes, true, false);                            \
+    else map_strip(OPRACK_FLOAT32, *s, name##_lanes, true, true);                                                   \
+  }                                                                                                                 \
+  static inline void name##_float16s(const strip *s) {                                                              \
+    map_strip(OPRACK_FLOAT16, *s, name##_lanes, s->along.step.a, s->along.step.b);                                  \
+  }                                                                                                                 \
+  static inline void name##_bfloat16s(const strip *s) {                                                             \
+    map_strip(OPRACK_BFLOAT16, *s, name##_lanes, s->along.step.a, s->along.step.b);                                 \
+  }                                                                                                                 \
   static inline void name##_doubles(const strip *s) {                                                               \
     if (s->along.step.a && s->along.step.b) map_double_strip(*s, name##_double_lanes, true, true);                  \
     else map_double_strip(*s, name##_double_lanes, s->along.step.a, s->along.step.b);                               \
   }                                                                                                                 \
-  FLOAT_STRIPS(name, left, right, expression, name##_doubles)
-
-/* The same without float64. */
-#define FLOAT_BINARY(name, left, right, expression) FLOAT_STRIPS(name, left, right, expression, NULL)
+  static inline oprack_status name##_run(oprack_call *call) {                                                       \
+    return run_binary(call, name##_strip, IF_HALVES(name##_float16s), IF_HALVES(name##_bfloat16s),                  \
+                      IF_FLOAT64(name##_doubles));                                                                  \
+  }
 
 #define UNLESS_ZERO(test, result) choose(equal(test, splat(0)), splat(0), result)
 
@@ -158,20 +171,4 @@ BINARY(divide_no_nan, x, y, UNLESS_ZERO(y, x / y))
 BINARY(maximum, x, y, maximum(x, y))
 BINARY(minimum, x, y, minimum(x, y))
 BINARY(squared_difference, x, y, (x - y) * (x - y))
-FLOAT_BINARY(atan2, y, x, vec_atan2(y, x))
-
-BINARY(relu_gradient, grad, x, choose(less(splat(0), x), grad, splat(0)))
-BINARY(relu6_gradient, grad, x, choose(less(splat(0), x) & less(x, splat(6)), grad, splat(0)))
 BINARY(leaky_relu_gradient, grad, x, choose(less(splat(0), x), grad, UNLESS_ZERO(alpha, (grad * alpha))))
-BINARY(elu_gradient, grad, y, grad *(at_most(y, splat(0)) + 1))
-BINARY(selu_gradient, grad, y, grad *choose(less(y, splat(0)), y + SELU_FLOOR, SELU_SCALE))
-BINARY(softsign_gradient, grad, x, grad / (1 + absolute(x)) / (1 + absolute(x)))
-BINARY(softplus_gradient, grad, x, grad *vec_sigmoid(x))
-BINARY(tanh_gradient, y, grad, grad *((1 - y) * (1 + y)))
-BINARY(sigmoid_gradient, y, grad, grad *(y *(1 - y)))
-BINARY(reciprocal_gradient, y, grad, UNLESS_ZERO(grad, (-grad * y * y)))
-BINARY(sqrt_gradient, y, grad, UNLESS_ZERO(grad, grad / (y + y)))
-BINARY(rsqrt_gradient, y, grad, UNLESS_ZERO(grad, -0.5f * y * grad * y * y))
-
-/* 1 - y^2 for y = tanh(x), which would cancel, is e (1 + |y|)^2 with e = exp(-2 |x|). */
-BINARY(tanh_slope, x, y, bounded_exp(-2 * absolute(x)) * (1 + absolute(y) * (2 + absolute(y))))

@@ -21,18 +21,18 @@ typedef struct {
 
 /* The bits of an integer do not depend on whether it has a sign, so there is one loop for each size. A float that
  * is NaN or out of range becomes what the CPU's conversion to int32 or int64 makes of it, as in NumPy. */
-#define CASTS_FROM(T, up_to_int32)                   \
-  CAST_LOOP(T##_to_bool, uint8, T, x != 0)           \
-  CAST_LOOP(T##_to_float32, float32, T, x)           \
-  CAST_LOOP(T##_to_float64, float64, T, x)           \
-  CAST_LOOP(T##_to_int8, uint8, T, (up_to_int32)x)   \
-  CAST_LOOP(T##_to_int16, uint16, T, (up_to_int32)x) \
-  CAST_LOOP(T##_to_int32, int32, T, x)               \
-  CAST_LOOP(T##_to_int64, int64, T, x)               \
-  static const cast_loops T##_casts                  \
-      __attribute__((unused)) = {T##_to_bool,        \
-                                 T##_to_float32,     \
-                                 T##_to_float64,     \
+#define CASTS_FROM(T, up_to_int32)                           \
+  CAST_LOOP(T##_to_bool, uint8, T, x != 0)                   \
+  CAST_LOOP(T##_to_float32, float32, T, x)                   \
+  CAST_LOOP(T##_to_float64, float64, T, x)                   \
+  CAST_LOOP(T##_to_int8, uint8, T, (up_to_int32)x)           \
+  CAST_LOOP(T##_to_int16, uint16, T, (up_to_int32)x)         \
+  CAST_LOOP(T##_to_int32, int32, T, x)                       \
+  CAST_LOOP(T##_to_int64, int64, T, x)                       \
+  static const cast_loops T##_casts                          \
+      __attribute__((unused)) = {T##_to_bool,                \
+                                 T##_to_float32,             \
+                                 IF_FLOAT64(T##_to_float64), \
                                  {[1] = T##_to_int8, [2] = T##_to_int16, [4] = T##_to_int32, [8] = T##_to_int64}};
 
 CASTS_FROM(int8, int8)
@@ -67,8 +67,7 @@ static inline const cast_loops *casts_from(oprack_type type) {
   case OPRACK_UINT32: return &uint32_casts;
   case OPRACK_INT64: return &int64_casts;
   case OPRACK_UINT64: return &uint64_casts;
-  case OPRACK_FLOAT64: return &float64_casts;
-  default: return &float32_casts;
+  default: return is_double(type) ? &float64_casts : &float32_casts;
   }
 }
 

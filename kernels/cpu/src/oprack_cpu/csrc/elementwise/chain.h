@@ -82,10 +82,9 @@ static inline void bfloat16_to_float32(void *to, const void *from, int64_t count
 }
 
 static inline cast_loop *cast_to_float32(oprack_type type) {
+  if (is_half(type)) return type == OPRACK_FLOAT16 ? float16_to_float32 : bfloat16_to_float32;
   switch (type) {
   case OPRACK_FLOAT32: return NULL;
-  case OPRACK_FLOAT16: return float16_to_float32;
-  case OPRACK_BFLOAT16: return bfloat16_to_float32;
   case OPRACK_INT32: return int32_to_float32;
   case OPRACK_INT8: return int8_to_float32;
   default: return uint8_to_float32;
@@ -136,8 +135,8 @@ static inline void chain_task(void *context, int64_t begin, int64_t end, int32_t
       }
       if (f->unary) f->unary(&(unary_job){results[from[0]], to, 0}, 0, count, 0);
       else if (f->binary)
-        f->binary(&(strip){results[from[0]], results[from[1]], to, {count, {1, 1, 1}}, {.size = 1}, 0});
-      else f->ternary(to, (const void *[]){results[from[0]], results[from[1]], results[from[2]]}, count);
+        f->binary(&(strip){results[from[0]], results[from[1]], to, {count, {1, 1, 1}}, {.size = 1}, 0, false});
+      else f->map(to, (const void *[]){results[from[0]], results[from[1]], results[from[2]]}, count);
       results[i] = to;
     }
     if (!out) write_halves(output, at, results[last], count);

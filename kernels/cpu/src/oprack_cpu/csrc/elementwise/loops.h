@@ -1,15 +1,19 @@
 /* Plain loops that the compiler vectorizes, for the types that the SIMD layer has no vectors of. */
 #pragma once
 
-#include "../common.h"
+#include "../types.h"
 
-/* GCC does so only at -O3. A loop that is INDEPENDENT may write where it reads, but no element depends on another. */
+/* At -O2 GCC takes only loops that leave no remainder, and -O3 would unroll each remainder whole.
+ * A loop that is INDEPENDENT may write where it reads, but no element depends on another. */
 #if defined(__clang__)
 #define AUTOVECTORIZED OUTLINE
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#define FOUR_VECTORS INDEPENDENT
 #else
-#define AUTOVECTORIZED __attribute__((optimize("O3", "no-trapping-math", "no-unswitch-loops"))) OUTLINE
+#define AUTOVECTORIZED \
+  __attribute__((optimize("tree-vectorize", "vect-cost-model=dynamic", "no-trapping-math"))) OUTLINE
 #define INDEPENDENT _Pragma("GCC ivdep")
+#define FOUR_VECTORS INDEPENDENT _Pragma("GCC unroll 4") /* Unrolled, they stay in registers. */
 #endif
 
 /* Short names, which macros join into those of functions. Integers wrap, so they are added as `unsigned_`. */
@@ -24,14 +28,12 @@ typedef int64_t int64;
 typedef float float32;
 typedef double float64;
 
-INLINE bool is_integer(oprack_type type) { return type == OPRACK_INT32 || type == OPRACK_INT64; }
-
 /* The one of five functions that serves a type. A bool is a uint8, and a 16-bit float is widened. */
 #define FOR_TYPE(type, of_uint8, of_int32, of_int64, of_float32, of_float64) \
   (oprack_type_size(type) == 1 ? of_uint8                                    \
    : (type) == OPRACK_INT32    ? of_int32                                    \
    : (type) == OPRACK_INT64    ? of_int64                                    \
-   : (type) == OPRACK_FLOAT64  ? of_float64                                  \
+   : is_double(type)           ? of_float64                                  \
                                : of_float32)
 
 /* The smaller and the larger of two floats, as in IEEE 754: NaN if either is, and -0 is below 0. */

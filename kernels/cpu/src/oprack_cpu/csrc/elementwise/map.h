@@ -71,20 +71,28 @@ static inline void map_task(void *context, int64_t begin, int64_t end, int32_t w
   _Alignas(64) double rooms[MAP_INPUTS + 1][MAP_BLOCK + 8];
   float *spare = (float *)rooms[MAP_INPUTS];
   const void *inputs[MAP_INPUTS];
-  const int64_t block = plan->has_broadcasts || job->widens ? plan->block : end - begin;
+  const int64_t out_bytes = oprack_type_size(job->out->type);
+  /* The loops do not prefetch, so long arrays are cut into short blocks, each of which asks for a later one. */
+  const bool is_copied = plan->has_broadcasts || job->widens, prefetches = !is_copied && job->out->size > 4 * GRAIN;
+  const int64_t block = is_copied    ? plan->block
+                        : prefetches ? BYTES_AHEAD / 2 / max(out_bytes, oprack_type_size(job->inputs[0]->type))
+                                     : end - begin;
   for (int64_t at = begin; at < end; at += block) {
     const int64_t count = min(block, end - at);
     for (int i = 0; i < plan->count; i++) {
       const input_view *view = &plan->views[i];
       if (at > begin && !view->is_contiguous && block % view->period == 0) continue;
       inputs[i] = view_block(job->widens ? (void *)spare : rooms[i], view, job->inputs[i], at, count);
+      if (prefetches) prefetch_ahead(inputs[i], count * oprack_type_size(job->inputs[i]->type));
       if (!job->widens) continue;
       widen_halves((float *)rooms[i], job->inputs[i]->type, inputs[i], count);
       inputs[i] = rooms[i];
     }
     for (int i = plan->count; i < MAP_INPUTS; i++) inputs[i] = inputs[i - 1];
     bool narrows = job->widens && is_half(job->out->type);
-    job->loop(narrows ? (void *)spare : (char *)job->out->data + at * oprack_type_size(job->out->type), inputs, count);
+    char *out = (char *)job->out->data + at * out_bytes;
+    if (prefetches) prefetch_ahead(out, count * out_bytes);
+    job->loop(narrows ? (void *)spare : out, inputs, count);
     if (narrows) write_halves(job->out, at, spare, count);
   }
 }

@@ -36,7 +36,7 @@ static inline void unary_halves_task(void *context, int64_t begin, int64_t end, 
 OUTLINE oprack_status run_unary(oprack_call *call, int64_t grain, oprack_task task, oprack_task doubles_task) {
   const oprack_tensor *in = oprack_input(call, 0), *out = oprack_output(call, 0);
   double alpha = *(const double *)oprack_state(call);
-  if (in->type == OPRACK_FLOAT64) task = doubles_task, grain /= 2;
+  if (is_double(in->type)) task = doubles_task, grain /= 2;
   if (is_half(in->type))
     oprack_parallel_for(call, in->size, grain, unary_halves_task, &(unary_halves_job){in, out, alpha, task});
   else oprack_parallel_for(call, in->size, grain, task, &(unary_job){in->data, out->data, alpha});
@@ -51,16 +51,21 @@ OUTLINE oprack_status run_unary(oprack_call *call, int64_t grain, oprack_task ta
 #define INTERLEAVED __attribute__((optimize("schedule-insns", "sched-pressure")))
 #endif
 
-/* Runs `function` over the floats from `begin` up to `end`, of which a double counts as two. */
+/* Runs `function` over the floats from `begin` up to `end`, of which a double counts as two. The few vectors that
+ * are left after those side by side share one loop with the last, partial one. */
 #define MAP_VECTORS(type, function, job, begin, end, alpha, side_by_side)                          \
   const float *in = (const float *)job->in + (begin), *stop = (const float *)job->in + (end);      \
   float *out = (float *)job->out + (begin);                                                        \
   for (; LANES > 4 && side_by_side && stop - in >= 4 * LANES; in += 4 * LANES, out += 4 * LANES) { \
     type y[4];                                                                                     \
+    if (stop - in > BYTES_AHEAD / 4) prefetch_ahead(in, sizeof y), prefetch_ahead(out, sizeof y);  \
     UNROLLED(i, 4) y[i] = function((type)load(in + i * LANES), alpha);                             \
     UNROLLED(i, 4) store(out + i * LANES, (vec)y[i]);                                              \
   }                                                                                                \
-  EACH_VECTOR(i, lanes, stop - in, store_part(out + i, (vec)function((type)load_part(in + i, lanes), alpha), lanes))
+  for (; !(LANES > 4 && side_by_side) && stop - in >= LANES; in += LANES, out += LANES)            \
+    store(out, (vec)function((type)load(in), alpha));                                              \
+  for (int64_t i = 0, left = stop - in; i < left; i += LANES)                                      \
+  store_part(out + i, (vec)function((type)load_part(in + i, lanes_for(left - i)), alpha), lanes_for(left - i))
 
 #define FLOATS_TASK(name, expression)                                                                     \
   INLINE vec name##_lanes(vec x, vec alpha) { return (void)alpha, expression; }                           \
@@ -81,11 +86,11 @@ OUTLINE oprack_status run_unary(oprack_call *call, int64_t grain, oprack_task ta
   }
 
 /* Defines name_run from an expression in `x` and `alpha`, which takes about `cost` times as long as a copy. */
-#define UNARY(name, cost, expression)                                       \
-  FLOATS_TASK(name, expression)                                             \
-  DOUBLES_TASK(name, cost, expression)                                      \
-  static inline oprack_status name##_run(oprack_call *call) {               \
-    return run_unary(call, GRAIN / cost, name##_task, name##_doubles_task); \
+#define UNARY(name, cost, expression)                                                   \
+  FLOATS_TASK(name, expression)                                                         \
+  DOUBLES_TASK(name, cost, expression)                                                  \
+  static inline oprack_status name##_run(oprack_call *call) {                           \
+    return run_unary(call, GRAIN / cost, name##_task, IF_FLOAT64(name##_doubles_task)); \
   }
 
 /* The same without float64. */

@@ -6,7 +6,7 @@
 #include "int8.h"
 
 static inline oprack_status matmul_layer_prepare(oprack_call *call) {
-  return oprack_input(call, 0)->type == OPRACK_FLOAT64 ? plan_float64_matmul(call) : plan_float32_matmul(call);
+  return is_double(oprack_input(call, 0)->type) ? plan_float64_matmul(call) : plan_float32_matmul(call);
 }
 
 static inline oprack_status matmul_prepare(oprack_call *call) {

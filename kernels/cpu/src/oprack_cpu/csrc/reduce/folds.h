@@ -21,7 +21,7 @@ typedef void fold_loop(void *out, const void *in, int64_t count, int64_t length,
     if (length >= 4 * WIDTH) {                                                                                 \
       memcpy(lanes, p, sizeof lanes);                                                                          \
       for (i = 4 * WIDTH; i + 4 * WIDTH <= length; i += 4 * WIDTH)                                             \
-        INDEPENDENT for (int j = 0; j < 4 * WIDTH; j++) lanes[j] = name##_of(lanes[j], p[i + j]);              \
+        FOUR_VECTORS for (int j = 0; j < 4 * WIDTH; j++) lanes[j] = name##_of(lanes[j], p[i + j]);             \
       INDEPENDENT for (int j = 0; j < WIDTH; j++) lanes[j] = name##_of_four(lanes + j, WIDTH);                 \
       for (; i + WIDTH <= length; i += WIDTH)                                                                  \
         INDEPENDENT for (int j = 0; j < WIDTH; j++) lanes[j] = name##_of(lanes[j], p[i + j]);                  \
@@ -148,10 +148,11 @@ static inline oprack_status any_reduction_prepare(oprack_call *call) {
   return is_folded(call) ? plan_folds(call, read_axes(call)) : reduction_prepare(call);
 }
 static inline oprack_status any_mean_prepare(oprack_call *call) {
-  return is_folded(call) ? plan_folds(call, read_axes(call)) : mean_prepare(call);
+  return is_double(oprack_input(call, 0)->type) ? plan_folds(call, read_axes(call)) : mean_prepare(call);
 }
 static inline oprack_status any_bias_gradient_prepare(oprack_call *call) {
-  return is_folded(call) ? plan_folds(call, all_but_channels(call)) : bias_gradient_prepare(call);
+  return is_double(oprack_input(call, 0)->type) ? plan_folds(call, all_but_channels(call))
+                                                : bias_gradient_prepare(call);
 }
 
 #define FOLD_OF(name, type)                                                                            \
@@ -173,23 +174,28 @@ static inline oprack_status prod_run(oprack_call *call) {
   return run_folds(call, oprack_input(call, 0)->type == OPRACK_INT32 ? fold_prod_int32 : fold_prod_int64);
 }
 
+static inline oprack_status float_sum_run(oprack_call *call) {
+  const oprack_tensor *out = oprack_output(call, 0);
+  if (!is_double(out->type)) return sum_run(call);
+  run_folds(call, fold_sum_float64);
+  for (int64_t i = 0; i < out->size; i++) ((double *)out->data)[i] += 0.0; /* Never -0. */
+  return OPRACK_OK;
+}
+
 static inline oprack_status any_sum_run(oprack_call *call) {
   oprack_type type = oprack_input(call, 0)->type;
-  if (!is_folded(call)) return sum_run(call);
-  run_folds(call, FOR_TYPE(type, NULL, fold_sum_int32, fold_sum_int64, NULL, fold_sum_float64));
-  const oprack_tensor *out = oprack_output(call, 0);
-  for (int64_t i = 0; type == OPRACK_FLOAT64 && i < out->size; i++) ((double *)out->data)[i] += 0.0; /* Never -0. */
-  return OPRACK_OK;
+  if (!is_integer(type)) return float_sum_run(call);
+  return run_folds(call, type == OPRACK_INT32 ? fold_sum_int32 : fold_sum_int64);
 }
 
 /* Where a mean is not finite, perhaps only the sum overflowed, so the terms are divided first. */
 static inline oprack_status any_mean_run(oprack_call *call) {
-  if (!is_folded(call)) return sum_run(call);
   const oprack_tensor *in = oprack_input(call, 0), *out = oprack_output(call, 0);
+  if (!is_double(in->type)) return sum_run(call);
   const double divisor = (double)((const fold_plan *)oprack_state(call))->divisor;
   double *means = out->data;
   bool are_finite = true;
-  any_sum_run(call);
+  float_sum_run(call);
   for (int64_t i = 0; i < out->size; i++) are_finite &= isfinite(means[i] /= divisor) != 0;
   double *terms = are_finite ? NULL : oprack_allocate_temporary(call, (in->size + out->size) * sizeof(double));
   if (!terms) return OPRACK_OK; /* A failure is recorded. */

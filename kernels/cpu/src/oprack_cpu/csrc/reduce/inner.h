@@ -68,7 +68,10 @@ INLINE tally reduce_along(reduction kind, source in, cursor *at, int64_t count) 
   for (int64_t run; count; count -= run, cursor_advance(at, run)) {
     run = min(min(cursor_run(at), count), is_half(in.tensor->type) ? HALF_BLOCK : INT64_MAX);
     const float *p = read_rows(in, at->at.a, 1, run, &(int64_t){0}), *end = p + run;
-    for (; end - p >= 8 * LANES; p += 8 * LANES) t = merge(kind, t, tally_many(kind, 8, p, LANES, LANES));
+    for (; end - p >= 8 * LANES; p += 8 * LANES) {
+      prefetch_ahead(p, 8 * sizeof(vec));
+      t = merge(kind, t, tally_many(kind, 8, p, LANES, LANES));
+    }
     EACH_VECTOR(i, lanes, end - p,
                 t = merge(kind, t, tally_of(kind, filled(load_part(p + i, lanes), lanes, neutral(kind)))));
   }

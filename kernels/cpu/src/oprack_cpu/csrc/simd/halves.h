@@ -1,11 +1,11 @@
 /* The 16-bit floats. A kernel widens them, a vector or a block at a time, and rounds its results once. */
 #pragma once
 
+#include "../types.h"
 #include "arrays.h"
+#include "prefetch.h"
 
 enum { HALF_BLOCK = 1024 }; /* A few of these stay in the first cache. */
-
-INLINE bool is_half(int32_t type) { return type == OPRACK_FLOAT16 || type == OPRACK_BFLOAT16; }
 
 INLINE vec from_bfloat16(halves h) { return (vec)as_upper_halves(h); }
 
@@ -57,8 +57,10 @@ INLINE float first_as(int32_t type, const void *array) {
 
 INLINE void convert(int32_t to_type, void *to, int32_t from_type, const void *from, int64_t count) {
   int64_t done = 0;
-  for (; done + 4 * LANES <= count; done += 4 * LANES)
+  for (; done + 4 * LANES <= count; done += 4 * LANES) {
+    prefetch_ahead((const uint16_t *)(is_half(to_type) ? to : from) + done, 4 * sizeof(halves));
     UNROLLED(v, 4) store_as(to_type, to, done + v * LANES, load_as(from_type, from, done + v * LANES, LANES), LANES);
+  }
   EACH_VECTOR(i, lanes, count - done,
               store_as(to_type, to, done + i, load_as(from_type, from, done + i, lanes), lanes));
 }

@@ -28,6 +28,7 @@
 #include "../parsing/sequences.h"
 #include "../random/categories.h"
 #include "../parsing/sparse_tensors.h"
+#include "../reduce/product.h"
 #include "../reduce/scans.h"
 #include "../sequences/edit_distance.h"
 #include "../special/interpolate.h"
