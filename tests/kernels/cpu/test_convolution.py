@@ -137,7 +137,7 @@ def test_large_images_are_framed_in_bands(native, whole, set_threads, image, out
     native.check("Conv2D", constant, input=whole(*image), filter=whole(3, 3, image[3], outputs), **attrs)
 
 
-@pytest.mark.parametrize("channels", [(16, 64), (40, 32), (64, 64)])
+@pytest.mark.parametrize("channels", [(16, 16), (17, 90), (16, 64), (40, 32), (64, 64)])
 def test_winograd_with_few_channels(native, whole, channels):
     native.check(
         "Conv2D", input=whole(2, 21, 23, channels[0]), filter=whole(3, 3, *channels), strides=[1] * 4, padding="SAME"
@@ -151,3 +151,10 @@ def test_square_depthwise_windows(native, whole, pick):
         x, w = whole(2, pick(3, 8), pick(3, 4, 11), channels), whole(side, side, channels, 1)
         attrs = {"strides": [1, step, step, 1], "padding": "EXPLICIT", "explicit_paddings": pads}
         native.check("DepthwiseConv2dNative", input=x, filter=w, **attrs)
+
+
+def test_runs_of_any_length(native, whole, pick):
+    for width in (12, 14, 19, 20, 23, 41, 131, 200):
+        step, x = pick(1, 2), whole(2, 3, width, pick(3, 9))
+        w = whole(pick(1, 3), pick(1, 3), x.shape[3], pick(7, 16, 24, 40, 64, 100))
+        check_all(native, whole, "Conv2D", x, w, pick(False, True), strides=[1, step, step, 1], padding="SAME")

@@ -130,6 +130,7 @@ def test_bottlenecks_with_constant_weights(native, whole, pick, set_threads):
         ("_MatMulLayer", {"a": (2, 3, 1, 40), "b": (3, 40, 19)}, (2, 3, 1, 19), {}),
         ("_ConvLayer", {"input": (2, 5, 6, 6), "filter": (3, 3, 3, 10)}, (2, 5, 6, 10), {}),
         ("_ConvLayer", {"input": (1, 19, 21, 32), "filter": (3, 3, 32, 37)}, (1, 19, 21, 37), {}),
+        ("_ConvLayer", {"input": (2, 3, 23, 3), "filter": (3, 3, 3, 70)}, (2, 3, 23, 70), {}),
         ("_ConvLayer", {"input": (2, 5, 9, 31), "filter": (3, 3, 31, 2)}, (2, 5, 9, 2), {}),
         ("_ConvLayer", {"input": (2, 5, 9, 37), "filter": (3, 3, 1, 37)}, (2, 5, 9, 37), {}),
     ],

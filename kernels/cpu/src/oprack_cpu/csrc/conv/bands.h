@@ -32,7 +32,8 @@ static inline bool suits_bands(const window *w) {
 }
 
 static inline void bands_task(void *context, int64_t begin, int64_t end, int32_t worker) {
-  gemm_job job = *(const gemm_job *)context;
+  const runs_job *runs = context;
+  gemm_job job = runs->job;
   const bands_plan *plan = oprack_state(job.call);
   const window *w = &plan->window;
   const gemm *g = job.gemm;
@@ -46,21 +47,17 @@ static inline void bands_task(void *context, int64_t begin, int64_t end, int32_t
     block b = {.row = (image * w->y.out + top) * w->x.out, .rows = height * w->x.out};
     for (b.at.a = -first * frame_row(&plan->frame); b.column < g->columns; b.column += g->column_block) {
       b.columns = min(g->column_block, g->columns - b.column);
-      multiply_block(&job, b, NULL);
+      multiply_runs(&job, &runs->terms, b);
     }
   }
 }
 
 static inline oprack_status run_bands(oprack_call *call) {
   const bands_plan *plan = oprack_state(call);
-  gemm g = plan->gemm;
-  if (!g.packed_b) {
-    pack_constant_b(&(constant_b){&g, input_floats(call, 1)}, oprack_scratch(call));
-    g.packed_b = oprack_scratch(call);
-  }
-  gemm_job job = {
-      call, &g, input_floats(call, 0), NULL, output_floats(call, 0), NULL, bind_epilogue(call, &g.epilogue)};
-  oprack_parallel_for(call, plan->window.images * plan->bands, 1, bands_task, &job);
+  const gemm g = with_packed_b(plan->gemm, input_floats(call, 1), oprack_scratch(call));
+  runs_job runs;
+  start_runs(&runs, call, &g, input_floats(call, 0), output_floats(call, 0));
+  oprack_parallel_for(call, plan->window.images * plan->bands, 1, bands_task, &runs);
   return OPRACK_OK;
 }
 
@@ -76,7 +73,7 @@ OUTLINE oprack_status plan_bands(oprack_call *call, const window *w) {
   const int64_t shares = w->images % oprack_workers(call) ? oprack_workers(call) : 1;
   plan.band = divide_up(w->y.out, round_up(divide_up(w->y.out, band_for(w, &plan.frame)), shares));
   plan.bands = divide_up(w->y.out, plan.band);
-  oprack_reserve_scratch(call, g->packed_b ? 0 : packed_b_size(g) * sizeof(float),
+  oprack_reserve_scratch(call, packing_bytes(g),
                          rows_read(&w->y, plan.band) * frame_row(&plan.frame) * sizeof(float));
   return keep_plan(call, &plan, sizeof plan);
 }

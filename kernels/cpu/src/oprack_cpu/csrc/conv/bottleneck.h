@@ -79,22 +79,21 @@ static inline void bottleneck_task(void *context, int64_t begin, int64_t end, in
   const epilogue finish = bind_epilogue(call, &plan->epilogue);
   float *ring = oprack_worker_scratch(call, worker);
   sliding_rows r = {.filter = input_floats(call, 4), .out = ring + 3 * plan->wide_pitch};
-  gemm_job widen = {call, first, ((const bottleneck_job *)context)->in, input_floats(call, 1),
-                    ring, NULL,  bind_epilogue(call, &first->epilogue)};
-  gemm_job narrow = {
-      call, last, r.out, input_floats(call, 7), output_floats(call, 0), NULL, bind_epilogue(call, &last->epilogue)};
+  runs_job widen, narrow;
+  start_runs(&widen, call, first, ((const bottleneck_job *)context)->in, ring);
+  start_runs(&narrow, call, last, r.out, output_floats(call, 0));
   for (int64_t row = begin, newest = -1; row < end; row++) {
     for (int tap = 0; tap < 3; tap++) {
       int64_t source = source_row(w, row, tap), pixel = source * w->x.in, slot = source % 3 * plan->wide_pitch;
       r.in[tap] = source < 0 ? NULL : ring + slot;
       if (source <= newest) continue;
       offsets at = {.a = first->origin.a, .c = slot - pixel * first->columns};
-      multiply_block(&widen, (block){.row = pixel, .rows = w->x.in, .columns = first->columns, .at = at}, NULL);
+      multiply_runs(&widen.job, &widen.terms, (block){.row = pixel, .rows = w->x.in, .columns = first->columns, .at = at});
       newest = source;
     }
     slide_window(w, &r, &finish);
     offsets at = {.c = row * w->x.out * last->columns};
-    multiply_block(&narrow, (block){.rows = w->x.out, .columns = last->columns, .at = at}, NULL);
+    multiply_runs(&narrow.job, &narrow.terms, (block){.rows = w->x.out, .columns = last->columns, .at = at});
   }
 }
 

@@ -2,8 +2,8 @@
  * batches are the groups. */
 #pragma once
 
-#include "../gemm/gemm.h"
 #include "padding.h"
+#include "pixel_runs.h"
 
 /* Adds a loop that moves through A, and through B if it is summed or else through C. */
 static inline void wrap_loop(gemm *g, bool summed, int64_t size, int64_t a_step, int64_t other_step) {
@@ -57,13 +57,17 @@ OUTLINE gemm describe_phase(const window *w, const frame *f, int64_t groups, int
   return g;
 }
 
-/* The scratch holds the framed A, and then what the products need. */
+/* The scratch holds the framed A, and then this much for a product. */
+static inline size_t product_bytes(const gemm *g) { return suits_runs(g) ? packing_bytes(g) : g->shared_bytes; }
+
 OUTLINE void run_framed(oprack_call *call, const frame *f, const gemm *products, int64_t count, const float *a,
                         const float *b) {
   float *scratch = oprack_scratch(call);
   a = frame_images(call, f, a, scratch);
+  scratch += frame_bytes(f) / sizeof(float);
   for (const gemm *g = products; g < products + count; g++)
-    run_gemm(call, g, a, b, output_floats(call, 0), scratch + frame_bytes(f) / sizeof(float));
+    if (suits_runs(g)) run_by_runs(call, g, a, b, scratch);
+    else run_gemm(call, g, a, b, output_floats(call, 0), scratch);
 }
 
 typedef struct {
@@ -98,7 +102,7 @@ OUTLINE oprack_status plan_patches(oprack_call *call, const window *w, int64_t g
                 : describe_patches(call, w, &f, groups, d == FILTER_GRADIENT);
     oprack_status status = plan_gemm(call, g, plan->b_input);
     if (status != OPRACK_OK) return status;
-    shared_bytes = max(shared_bytes, g->shared_bytes), worker_bytes = max(worker_bytes, g->worker_bytes);
+    shared_bytes = max(shared_bytes, product_bytes(g)), worker_bytes = max(worker_bytes, g->worker_bytes);
   }
   oprack_reserve_scratch(call, frame_bytes(&f) + shared_bytes, worker_bytes);
   return OPRACK_OK;

@@ -129,6 +129,10 @@ static inline void winograd_task(void *context, int64_t begin, int64_t end, int3
   float *zeros = oprack_worker_scratch(job->call, worker), *inputs = zeros + point_step.a;
   const span depth = {.length = g.depth.count};
   tile t = {.a_step = 1, .spans = &depth, .spans_end = &depth + 1, .c = inputs + g.rows.count * square_step.a};
+  const bool is_shallow = g.depth.count * g.columns <= MAX_B_BLOCK / POINTS, is_wide = g.panel == TILE_VECTORS * LANES;
+  term_list terms;
+  list_terms(&terms, &g, is_shallow && !is_wide && g.depth.count <= MAX_DEPTH);
+  pixel_run run = {&terms, .c = t.c, .a_step = square_step.a, .c_step = square_step.c};
   memset(zeros, 0, point_step.a * sizeof(float));
   for (int64_t task = begin; task < end; task++) {
     int64_t first = task / g.column_blocks * g.row_block, count = min(g.row_block, plan->squares - first);
@@ -137,13 +141,14 @@ static inline void winograd_task(void *context, int64_t begin, int64_t end, int3
     if (task == begin || !column)
       for (int64_t i = 0; i < count; i++, next_square(&plan->window, &s))
         transform_input(&plan->window, job->in, g.depth.count, s, inputs + i * square_step.a, point_step.a, zeros);
-    const bool is_shallow = g.depth.count * g.columns <= MAX_B_BLOCK / POINTS && g.panel == TILE_VECTORS * LANES;
-    const int64_t done = is_shallow && columns % g.panel == 0 ? count - count % TILE_ROWS : 0;
+    const int64_t done = is_shallow && is_wide && columns % g.panel == 0 ? count - count % TILE_ROWS : 0;
     for (int p = 0; p < POINTS; p++) {
       panels b = find_panels(&g, NULL, p, 0, column, columns, NULL, NULL, NULL);
       b.next = p + 1 < POINTS ? packed_b_size(&g) : g.column_block * g.depth.count - p * packed_b_size(&g);
       b.depth = g.depth.count;
       const float *a = inputs + p * point_step.a;
+      run.a = a, run.b = b.first, run.c_at = p * point_step.c;
+      if (terms.depth && multiply_pixels(run, count, g.panel, columns) == columns) continue;
       if (done) multiply_shallow(a, t.c + p * point_step.c, square_step, done / TILE_ROWS, &b, g.depth.count);
       if (done == count) continue;
       cursor row = cursor_at(&g.rows, done);
@@ -228,7 +233,7 @@ OUTLINE oprack_status plan_winograd(oprack_call *call, const window *w, bool bac
     if (!(g->packed_b = oprack_share(call, 1, key, bytes, transform_constant_filter, &job)))
       return OPRACK_RESOURCE_EXHAUSTED;
   }
-  oprack_reserve_scratch(call, max(g->packed_b ? 0 : bytes, frame_bytes(&plan.frame) + plan.direct.shared_bytes),
+  oprack_reserve_scratch(call, max(g->packed_b ? 0 : bytes, frame_bytes(&plan.frame) + product_bytes(&plan.direct)),
                          max(g->worker_bytes, plan.direct.worker_bytes));
   return keep_plan(call, &plan, sizeof plan);
 }

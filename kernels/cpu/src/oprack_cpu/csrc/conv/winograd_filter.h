@@ -137,7 +137,7 @@ OUTLINE oprack_status plan_winograd_filter(oprack_call *call, const window *w) {
   plan.split_size = even_block(squares, max(2 * SIDE, divide_up(squares, wanted)));
   plan.splits = divide_up(squares, plan.split_size);
   size_t partials = (plan.splits - 1) * c_size(&plan.direct) * sizeof(float);
-  oprack_reserve_scratch(call, max(partials, frame_bytes(&plan.frame) + plan.direct.shared_bytes),
+  oprack_reserve_scratch(call, max(partials, frame_bytes(&plan.frame) + product_bytes(&plan.direct)),
                          max(sizeof(winograd_filter_scratch), plan.direct.worker_bytes));
   return keep_plan(call, &plan, sizeof plan);
 }

@@ -45,7 +45,7 @@ static inline bool suits_winograd(const window *w, bool has_constant_filter) {
   int64_t squares = count_squares(w), rows = squares + squares / 6;
   rows = has_constant_filter ? max(rows, rows / 2 + LANES + 4) : rows + 20;
   return w->y.taps == 3 && w->x.taps == 3 && w->y.step == 1 && w->x.step == 1 && w->y.rate == 1 && w->x.rate == 1 &&
-         min(w->in_channels, w->out_channels) >= 2 * LANES && max(w->in_channels, w->out_channels) <= 2048 &&
+         min(w->in_channels, w->out_channels) >= min(2 * LANES, 16) && max(w->in_channels, w->out_channels) <= 2048 &&
          POINTS * rows < 9 * w->images * w->y.out * w->x.out && allows_fast_algorithms();
 }
 
