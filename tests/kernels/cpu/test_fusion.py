@@ -359,5 +359,11 @@ def test_rules_can_be_switched_off(normal):
 
 
 def test_other_types_are_left_alone(normal):
-    x = normal(4, 4).astype(np.complex64)
+    x = normal(4, 4).astype(np.int32)
     assert fused_ops(lambda x: relu(ops.MatMul(a=x, b=x) + 1), x) == ["MatMul", "AddV2", "Relu"]
+
+
+def test_swish(normal):
+    x = 20 * normal(99)
+    assert fused_ops(lambda x: x * ops.Sigmoid(x=x), x, tolerance=1e-6) == ["_Swish"]
+    assert fused_ops(lambda x: x * ops.Sigmoid(x=1.7 * x), x) == ["_Chain"]

@@ -19,7 +19,7 @@ def l2_loss_kernel(t: Array) -> Array:
     flat = t.ravel()
     whole = flat.size - flat.size % 256
     rows, tail = flat[:whole].reshape(-1, 256), flat[whole:]
-    squares = np.einsum("ij,ij->i", rows, rows).sum(dtype=np.float64) + np.square(tail, dtype=np.float64).sum()
+    squares = np.vecdot(rows, rows).sum(dtype=np.float64) + np.square(tail, dtype=np.float64).sum()
     if 1e-20 < squares < np.inf:  # Then nothing overflowed in those short sums, and what underflowed does not matter.
         return np.asarray(squares / 2)
     wide = flat.astype(np.float64)

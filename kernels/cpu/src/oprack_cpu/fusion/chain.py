@@ -23,7 +23,7 @@ ROUNDINGS = {float16: "AsFloat16", bfloat16: "AsBfloat16"}
 
 # For each type that a chain works in: the ops that only it has, and the types that it reads.
 _OWN_OPS = {
-    float32: dict.fromkeys(["Erf", "Erfc", "_Gelu", *ROUNDINGS.values()], 1),
+    float32: dict.fromkeys(["Erf", "Erfc", "_Gelu", "_Swish", *ROUNDINGS.values()], 1),
     float64: {"Sin": 1, "Cos": 1, "_TanhSlope": 2},
 }
 READABLE = {

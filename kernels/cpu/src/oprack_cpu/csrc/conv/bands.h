@@ -73,7 +73,6 @@ OUTLINE oprack_status plan_bands(oprack_call *call, const window *w) {
   const int64_t shares = w->images % oprack_workers(call) ? oprack_workers(call) : 1;
   plan.band = divide_up(w->y.out, round_up(divide_up(w->y.out, band_for(w, &plan.frame)), shares));
   plan.bands = divide_up(w->y.out, plan.band);
-  oprack_reserve_scratch(call, packing_bytes(g),
-                         rows_read(&w->y, plan.band) * frame_row(&plan.frame) * sizeof(float));
+  oprack_reserve_scratch(call, packing_bytes(g), rows_read(&w->y, plan.band) * frame_row(&plan.frame) * sizeof(float));
   return keep_plan(call, &plan, sizeof plan);
 }

@@ -88,7 +88,8 @@ static inline void bottleneck_task(void *context, int64_t begin, int64_t end, in
       r.in[tap] = source < 0 ? NULL : ring + slot;
       if (source <= newest) continue;
       offsets at = {.a = first->origin.a, .c = slot - pixel * first->columns};
-      multiply_runs(&widen.job, &widen.terms, (block){.row = pixel, .rows = w->x.in, .columns = first->columns, .at = at});
+      multiply_runs(&widen.job, &widen.terms,
+                    (block){.row = pixel, .rows = w->x.in, .columns = first->columns, .at = at});
       newest = source;
     }
     slide_window(w, &r, &finish);

@@ -46,12 +46,12 @@ INLINE void cross_pixels(const pixel_run *run, int64_t first, int64_t tiles, int
     const float *a[TALL_ROWS], *b = p.b;
     UNROLLED(r, rows) a[r] = p.a + (pixel + r) * p.a_step;
     EACH_SUM(r, v) sums[r][v] = splat(0);
-    #pragma GCC unroll 2
+#pragma GCC unroll 2
     for (const int64_t *k = p.terms->at; k < end; k++, b += vectors * LANES) {
       vec weights[BLOCK_VECTORS];
       UNROLLED(v, vectors) weights[v] = load_once(b + v * LANES, LANES);
       EACH_SUM(r, v) sums[r][v] = multiply_add(splat(a[r][*k]), weights[v], sums[r][v]);
-      }
+    }
     int64_t row_at[TALL_ROWS];
     UNROLLED(r, rows) row_at[r] = p.c_at + (pixel + r) * p.c_step;
     finish_block(sums, rows, vectors, p.lanes, p.epilogue, p.c, row_at, p.column);
@@ -64,11 +64,11 @@ INLINE int tall_rows(int64_t vectors) { return vectors < TILE_VECTORS ? TALL_ROW
 INLINE bool fills_tiles(int64_t pixels, int rows) { return divide_up(pixels, rows) * (rows - 1) <= pixels; }
 
 #define DEFINE_RUN(name, vectors)                                                 \
-  OUTLINE void name##_##vectors(const pixel_run *run, int64_t pixels) { \
+  OUTLINE void name##_##vectors(const pixel_run *run, int64_t pixels) {           \
     const int rows = tall_rows(vectors);                                          \
     const int64_t tiles = divide_up(pixels, rows), lower = tiles * rows - pixels; \
-    cross_pixels(run, 0, tiles - lower, rows, vectors);                             \
-    cross_pixels(run, (tiles - lower) * rows, lower, rows - 1, vectors);                                 \
+    cross_pixels(run, 0, tiles - lower, rows, vectors);                           \
+    cross_pixels(run, (tiles - lower) * rows, lower, rows - 1, vectors);          \
   }
 #define LIST_RUN(name, vectors) name##_##vectors,
 EACH_WIDTH(DEFINE_RUN, cross_pixels)
@@ -95,7 +95,12 @@ OUTLINE void multiply_runs(const gemm_job *job, const term_list *terms, block b)
   const gemm *g = job->gemm;
   const offsets step = g->rows.loops[0].step;
   const int64_t end = b.row + b.rows, last = b.column + b.columns;
-  pixel_run run = {terms, has_epilogue(&g->epilogue) ? &job->epilogue : NULL, .c = job->c, .a_step = step.a, .c_step = step.c, .column = b.column};
+  pixel_run run = {terms,
+                   has_epilogue(&g->epilogue) ? &job->epilogue : NULL,
+                   .c = job->c,
+                   .a_step = step.a,
+                   .c_step = step.c,
+                   .column = b.column};
   run.b = g->packed_b + b.column * terms->depth;
   for (cursor pixel = cursor_at(&g->rows, b.row); b.row < end; b.row += b.rows, cursor_advance(&pixel, b.rows)) {
     b.rows = min(cursor_run(&pixel), end - b.row);
@@ -119,7 +124,8 @@ OUTLINE void start_runs(runs_job *runs, oprack_call *call, const gemm *g, const 
 static inline void runs_task(void *context, int64_t begin, int64_t end, int32_t worker) {
   (void)worker;
   const runs_job *runs = context;
-  for (int64_t task = begin; task < end; task++) multiply_runs(&runs->job, &runs->terms, block_of(runs->job.gemm, task));
+  for (int64_t task = begin; task < end; task++)
+    multiply_runs(&runs->job, &runs->terms, block_of(runs->job.gemm, task));
 }
 
 /* The scratch in which `with_packed_b` packs a B that is not constant. */

@@ -1,6 +1,7 @@
 /* The ops that a chain can run. ../../fusion/chain.py lists the same ones. */
 #pragma once
 
+#include "swish.h"
 #include "unary.h"
 #include "vector_maps.h"
 
@@ -40,7 +41,7 @@ typedef struct {
 #define FLOAT_MAP(op, name) {#op, .map = name##_float32},
 static const chain_function float_functions[] __attribute__((unused)) = {
     CHAIN_FUNCTIONS(FLOAT_TASK, FLOAT_STRIP, FLOAT_MAP)
-    FLOAT_TASK(Erf, erf) FLOAT_TASK(Erfc, erfc) FLOAT_TASK(_Gelu, gelu)
+    FLOAT_TASK(Erf, erf) FLOAT_TASK(Erfc, erfc) FLOAT_TASK(_Gelu, gelu) FLOAT_TASK(_Swish, swish)
     FLOAT_TASK(AsFloat16, as_float16) FLOAT_TASK(AsBfloat16, as_bfloat16)
     {"SelectV2", .map = choose_floats}, {.op = NULL},
 };
