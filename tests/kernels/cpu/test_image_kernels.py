@@ -73,3 +73,21 @@ def test_suppression_with_overlaps(scalar, rng, pick):
             overlap_threshold=pick(0.5, 0.9),
             score_threshold=0.2,
         )
+
+
+def test_combined_suppression(scalar, rng, pick):
+    for _ in range(40):
+        images, count, classes = pick(1, 3, 20), pick(1, 5, 150), pick(1, 2, 7)
+        boxes = floats(rng.integers(-1, 6, (images, count, pick(1, classes), 4)) / pick(4, 4.7))
+        boxes.flat[rng.integers(boxes.size, size=2)] = np.nan, np.inf
+        scalar.check(
+            "CombinedNonMaxSuppression",
+            boxes=boxes,
+            scores=floats(rng.choice([np.nan, np.inf, -np.inf, *rng.random(9)], (images, count, classes))),
+            max_output_size_per_class=pick(1, 3, 200),
+            max_total_size=pick(1, 8, 60),
+            iou_threshold=pick(0.0, 0.25, 0.5, 1.0),
+            score_threshold=pick(-np.inf, 0.4),
+            pad_per_class=pick(False, True),
+            clip_boxes=pick(False, True),
+        )

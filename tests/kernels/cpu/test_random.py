@@ -71,3 +71,8 @@ def test_categories(scalar, rng):
     for classes in 1, 2, 7, 100:
         logits = np.float32(rng.choice([np.nan, np.inf, -np.inf, -800, 0, 1, 2.5], (30, classes)))
         scalar.check("_Categories", logits=logits, uniform=rng.random((30, 9)))
+
+
+def test_permutation(scalar, rng):
+    for count in 0, 1, 2, 1000:
+        scalar.check("_Permutation", words=rng.integers(2**32, size=count, dtype=np.uint32))

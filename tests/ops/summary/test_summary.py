@@ -166,6 +166,13 @@ def test_ops_that_serialize():
         raw_ops.HistogramSummary(tag="h", values=[np.inf])
 
 
+def test_scalars_under_tags_of_any_length():
+    tags = ["x" * length for length in (0, 1, 120, 121, 127, 128, 20_000)]
+    values = parsed(raw_ops.ScalarSummary(tags=tags, values=np.arange(7)))
+    assert [(value.tag, value.simple_value) for value in values] == list(zip(tags, range(7)))
+    assert raw_ops.ScalarSummary(tags=np.array([], object), values=[]).numpy() == b""
+
+
 def test_ops_that_write(tmp_path):
     writer = raw_ops.SummaryWriter(shared_name="ops that write")
     raw_ops.CreateSummaryFileWriter(

@@ -107,4 +107,6 @@ class NativePlan:
     def run_on(self, arrays: list[Any]) -> None:
         """Run on the caller's memory, as a checker does: a numeric array for each input, then for each output."""
         if status := lib.host_run(self._pointer, [ffi.from_buffer(array) for array in arrays]):
+            if status == _DECLINED and self.kernel._may_decline:
+                raise DeclinedError("it leaves these values to the next kernel")
             raise failure(status, f"{self.kernel.op}: ")

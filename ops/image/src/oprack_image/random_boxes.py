@@ -16,6 +16,7 @@ LIMITS = (
     " use_image_if_no_bounding_boxes: bool = False) -> begin: T, size: T, bboxes: float32"
 )
 MOST_ATTEMPTS = 10_000  # A later one has no real chance, and a user is waiting.
+BOXES_AT_A_TIME = 1 << 13  # Few enough to stay in the cache.
 
 v1 = define(
     f"SampleDistortedBoundingBox({INPUTS}; {SEEDS}, min_object_covered: float = 0.1, {LIMITS}",
@@ -82,19 +83,21 @@ def sample_kernel(
     require(0 < min(height, width) <= max(height, width) < 2**31, f"image_size must be positive, not {image_size}")
     require_rank("min_object_covered", min_object_covered, 0)
     require(min_object_covered >= 0, f"min_object_covered cannot be negative: {min_object_covered}")
-    require(((bounding_boxes >= 0) & (bounding_boxes <= 1)).all(), "bounding_boxes must be in [0, 1]")
+    require(
+        bounding_boxes.min(initial=0) >= 0 and bounding_boxes.max(initial=0) <= 1, "bounding_boxes must be in [0, 1]"
+    )
     require(
         bounding_boxes.size or call.attrs["use_image_if_no_bounding_boxes"],
         "bounding_boxes is empty; set use_image_if_no_bounding_boxes to take the whole image as the object",
     )
     sides = np.array([height, width] * 2, np.float32)
-    boxes = (
-        ((bounding_boxes if bounding_boxes.size else np.array([0, 0, 1, 1])) * sides).reshape(-1, 4).astype(np.int64)
-    )
+    given = bounding_boxes.reshape(-1, 4) if bounding_boxes.size else np.array([[0, 0, 1, 1]])
+    edges = np.multiply(given.T, sides[:, None], order="C").astype(np.uint32)
+    areas = areas_of(edges[:2], edges[2:])
     words, chosen = random_words(seed), Crop(0, 0, height, width)
     for _ in range(min(call.attrs["max_attempts"], MOST_ATTEMPTS)):
         crop = propose(words, height, width, call.attrs["aspect_ratio_range"], call.attrs["area_range"])
-        if crop and covers(crop, boxes, min_object_covered):
+        if crop and covers(crop, edges, areas, min_object_covered):
             chosen = crop
             break
     top, left, rows, columns = chosen
@@ -139,8 +142,19 @@ def propose(
     return Crop(top, left, rows, columns)
 
 
-def covers(crop: Crop, boxes: Array, fraction: Array) -> bool:
-    corner = np.array([crop.top, crop.left])
-    shared = np.minimum(boxes[:, 2:], corner + crop[2:]) - np.maximum(boxes[:, :2], corner)
-    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1).astype(np.float32)
-    return bool(((areas >= 1) & (np.maximum(shared, 0).prod(1).astype(np.float32) / areas >= fraction)).any())
+def areas_of(low: Array, high: Array) -> Array:
+    """Return the areas of boxes from their corners, which are [2, boxes]."""
+    rows, columns = high.astype(np.int64) - low
+    return np.asarray(rows * columns, np.float32)
+
+
+def covers(crop: Crop, edges: Array, areas: Array, fraction: Array) -> bool:
+    start = np.array([[crop.top], [crop.left]], np.uint32)
+    stop = start + np.array([[crop.height], [crop.width]], np.uint32)
+    for at in range(0, len(areas), BOXES_AT_A_TIME):
+        part = slice(at, at + BOXES_AT_A_TIME)
+        low = np.maximum(edges[:2, part], start)
+        shared = areas_of(low, np.maximum(np.minimum(edges[2:, part], stop), low))
+        if ((areas[part] >= 1) & (shared / areas[part] >= fraction)).any():
+            return True
+    return False

@@ -5,8 +5,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from oprack import DType, bfloat16, float16, float32, float64
+from oprack import DType, bfloat16, float16, float32, float64, raw_ops
 from oprack.pack import Array
+from oprack.pack.runtime import array_of
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -39,7 +40,7 @@ class BitSource(ABC):
 
     def permutation(self, size: int) -> Array:
         """Return the order that results from swapping each position in turn with itself or a later one."""
-        return _apply_swaps(np.arange(size) + self.bits((size,), 4) % np.arange(size, 0, -1, dtype=np.uint32))
+        return array_of(raw_ops._Permutation(words=self.bits((size,), 4)))
 
     def generator(self) -> "np.random.Generator":
         """Return a NumPy generator that this source has seeded, for the distributions that need rejection."""
@@ -64,26 +65,5 @@ def to_unit(integers: Array, dtype: DType) -> Array:
 def box_muller(first: Array, second: Array) -> tuple[Array, Array]:
     """Turn two uniform values into two independent normal ones."""
     radius = np.sqrt(-2 * np.log(np.maximum(first, 1e-7)))
-    angle = (second * np.float64(2 * np.pi)).astype(first.dtype, copy=False)
+    angle = np.multiply(second, 2 * np.pi, np.empty_like(radius), dtype=np.float64)
     return np.sin(angle) * radius, np.cos(angle) * radius
-
-
-def _apply_swaps(partners: Array) -> Array:
-    """Return `arange` after swapping position 0 with `partners[0]`, then 1 with `partners[1]`, without that loop.
-
-    Step i settles position i with what its partner holds: the value that the last earlier step with the same partner
-    left there, or if there was none, the partner's own.
-    """
-    steps = np.arange(len(partners))
-    pairs = np.sort((partners << 32 | steps).view(np.uint64))  # Faster than a stable argsort.
-    sorted_partners, order = (pairs >> 32).view(np.int64), pairs.view(np.int64) & 2**32 - 1
-    # The value that position i holds when its step comes was put there by the last earlier step with partner i.
-    origin = steps.copy()
-    moves = order != sorted_partners
-    origin[sorted_partners[moves]] = order[moves]
-    while not np.array_equal(earlier := origin[origin], origin):
-        origin = earlier
-    follows = np.flatnonzero(sorted_partners[1:] == sorted_partners[:-1])
-    result = partners.copy()
-    result[order[follows + 1]] = origin[order[follows]]
-    return result

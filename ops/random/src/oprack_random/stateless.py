@@ -54,7 +54,7 @@ def check_key(key: Spec, counter: Spec, alg: Array) -> None:
 
 
 def keyed(key: Array, counter: Array, alg: Array) -> BitSource:
-    words = counter.tolist()
+    words = counter[:2].tolist()
     return ThreeFry(key.item(), words[0]) if alg == THREEFRY else Philox(key.item(), words[0] | words[1] << 64)
 
 

@@ -1,6 +1,7 @@
 """Discrete Fourier transforms over the last one, two or three axes."""
 
 import math
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ _SUFFIXES = {1: "", 2: "2D", 3: "3D"}
 _COMPLEX = COMPLEX.defaulting_to(complex64)
 _REAL = TypeSet([float32, float64]).defaulting_to(float32)
 _WORTH_SHARING = 1 << 15  # Smaller transforms are quicker on one thread.
+_WORTH_FOLDING = range(1 << 15, (1 << 20) + 1)  # Longer lines would leave too much memory in the cache of twiddles.
 
 
 def _workers(input: Array) -> int:
@@ -27,6 +29,31 @@ def _where(rank: int) -> str:
     return "the last axis" if rank == 1 else f"the last {rank} axes"
 
 
+def _complex_transform(input: Array, rank: int, is_inverse: bool) -> Array:
+    if not input.size:
+        return input
+    transform = partial(fft.ifftn if is_inverse else fft.fftn, workers=_workers(input))
+    if rank == 1 and input.size == input.shape[-1] and (rows := _rows_for(input.size)) and np.isfinite(input).all():
+        # SciPy uses vectors and threads only across lines, so a single long one is folded into a matrix.
+        matrix = transform(input.reshape(rows, -1), axes=[0])
+        matrix *= _twiddles(matrix.shape, matrix.dtype, is_inverse)
+        return np.asarray(transform(matrix, axes=[1], overwrite_x=True).T.reshape(input.shape))
+    return np.asarray(transform(input, axes=range(-rank, 0)))
+
+
+@lru_cache(64)
+def _rows_for(length: int) -> int:
+    """Return the rows of the squarest matrix of this many elements, or 0 if folding would not pay."""
+    choices = range(math.isqrt(length), 7, -1) if length in _WORTH_FOLDING else ()
+    return next((rows for rows in choices if length % rows == 0), 0)
+
+
+@lru_cache(4)
+def _twiddles(shape: tuple[int, int], dtype: np.dtype[np.generic], is_inverse: bool) -> Array:
+    turns = np.outer(*map(np.arange, shape)) / math.prod(shape)
+    return np.asarray(np.exp((2j if is_inverse else -2j) * np.pi * turns), dtype)
+
+
 def define_complex(rank: int) -> None:
     signature = f"FFT{_SUFFIXES[rank]}(input: Tcomplex) -> output: Tcomplex"
     forward = define(signature, f"Takes the Fourier transform over {_where(rank)}.", Tcomplex=_COMPLEX)
@@ -34,13 +61,13 @@ def define_complex(rank: int) -> None:
 
     def check(input: Spec) -> Checked:
         require_rank("input", input, at_least=rank)
-        return Checked(input.shape, axes=range(-rank, 0), count=max(math.prod(input.shape[-rank:]), 1))
+        return Checked(input.shape, rank=rank, count=max(math.prod(input.shape[-rank:]), 1))
 
     forward.check(check)
-    forward.kernel(lambda input, axes: fft.fftn(input, axes=axes, workers=_workers(input)) if input.size else input)
+    forward.kernel(lambda input, rank: _complex_transform(input, rank, False))
     forward.gradient("input")(lambda grad, count: _op("IFFT", rank)(input=grad) * float(count))
     inverse.check(check)
-    inverse.kernel(lambda input, axes: fft.ifftn(input, axes=axes, workers=_workers(input)) if input.size else input)
+    inverse.kernel(lambda input, rank: _complex_transform(input, rank, True))
     inverse.gradient("input")(lambda grad, count: _op("FFT", rank)(input=grad) * (1 / count))
 
 

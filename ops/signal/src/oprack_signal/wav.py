@@ -5,8 +5,11 @@ import struct
 import numpy as np
 
 from oprack import float32
-from oprack.pack import Array, Checked, Spec, define, require, require_allocatable, require_rank
+from oprack.pack import Array, Checked, Spec, box, define, require, require_allocatable, require_rank
 from oprack_signal import _riff
+
+_CHUNK = 1 << 15  # Samples at a time, so that the passes stay in the cache.
+_UNDER_HALF = np.nextafter(np.float32(0.5), np.float32(0))
 
 decode = define(
     "DecodeWav(contents: string; desired_channels: int = -1, desired_samples: int = -1)"
@@ -61,9 +64,12 @@ def check_encode(audio: Spec, sample_rate: Spec) -> tuple[()]:
 def encode_kernel(audio: Array, sample_rate: Array) -> Array:
     rate, channels = int(sample_rate), audio.shape[1]
     require(0 < 2 * channels * rate < 2**32, f"sample_rate must be positive, and under 4 GiB a second, not {rate}")
-    doubled = np.trunc(np.nan_to_num(audio).clip(-1, 1) * 65536)
-    rounded = doubled - np.trunc(doubled / 2)  # Halves go away from zero.
-    data = np.minimum(rounded, 32767).astype("<i2").tobytes()
+    samples, levels = audio.ravel(), np.empty(audio.size, "<i2")
+    for at in range(0, audio.size, _CHUNK):
+        scaled = (samples[at : at + _CHUNK] * 32768).clip(-32768, 32767)
+        scaled += np.copysign(_UNDER_HALF, scaled)  # With the truncation below, halves go away from zero.
+        scaled[np.isnan(scaled)] = 0
+        levels[at : at + _CHUNK] = scaled
     format = struct.pack("<HHIIHH", _riff.PCM, channels, rate, 2 * channels * rate, 2 * channels, 16)
-    header = struct.pack("<4sI8sI16s4sI", b"RIFF", 36 + len(data), b"WAVEfmt ", 16, format, b"data", len(data))
-    return np.array(header + data, object)
+    header = struct.pack("<4sI8sI16s4sI", b"RIFF", 36 + levels.nbytes, b"WAVEfmt ", 16, format, b"data", levels.nbytes)
+    return box(header + levels.data)

@@ -23,8 +23,8 @@ from oprack.pack import (
     together,
 )
 from oprack_summary.event_file import EventFile
-from oprack_summary.messages import Message, Summary, parse
-from oprack_summary.values import audio_values, histogram_value, image_values, scalar_values, tensor_value
+from oprack_summary.messages import Message, Summary, Value, parse
+from oprack_summary.values import audio_values, histogram_value, image_values, scalar_summary, tensor_value
 
 _PIXELS = TypeSet([uint8, float16, float32, float64]).defaulting_to(float32)
 
@@ -88,7 +88,7 @@ def check_scalars(tags: Spec, values: Spec) -> tuple[()]:
 
 @scalars.kernel
 def scalars_kernel(tags: Array, values: Array) -> Array:
-    return _serialized(scalar_values(tags, values))
+    return box(scalar_summary(tags, values))
 
 
 @together(histogram, any_tensor, merge).check
@@ -250,7 +250,7 @@ def write_tensor_kernel(
 
 @write_scalar.kernel
 def write_scalar_kernel(writer: Array, step: Array, tag: Array, value: Array) -> None:
-    _log(writer, step, scalar_values(tag, value))
+    _log(writer, step, [Value(tag=tag.item(), simple_value=value.astype(np.float32).item())])
 
 
 @write_histogram.kernel

@@ -1,16 +1,17 @@
 """Turns arrays into the values of a summary, for the ops that return summaries and for those that write them."""
 
 import sys
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
 from oprack import DType, raw_ops
 from oprack.pack import Array, provided, require
 from oprack.pack.runtime import array_of
-from oprack_summary.messages import Message, Value, parse
+from oprack_summary.messages import Message, Summary, Value, parse
 
 _LARGEST = sys.float_info.max
+_SIMPLE_VALUE_KEY = 2 << 3 | 5  # Field 2, of four bytes.
 
 
 def tensor_value(tag: bytes, array: Array, dtype: DType, metadata: bytes) -> Message:
@@ -21,9 +22,20 @@ def tensor_value(tag: bytes, array: Array, dtype: DType, metadata: bytes) -> Mes
     )
 
 
-def scalar_values(tags: Array, numbers: Array) -> list[Message]:
-    pairs = zip(tags.ravel().tolist(), numbers.astype(np.float32).ravel().tolist())
-    return [Value(tag=tag, simple_value=number) for tag, number in pairs]
+def scalar_summary(tags: Array, numbers: Array) -> bytes:
+    """Serialize without making a message for each value. Each is a head, its tag, and then its number as a field."""
+    names = tags.ravel().tolist()
+    fields = np.empty(numbers.size, [("key", "u1"), ("number", "<f4")])
+    fields["key"], fields["number"] = _SIMPLE_VALUE_KEY, numbers.ravel()
+    pieces = [b""] * (3 * len(names))
+    pieces[::3], pieces[1::3], pieces[2::3] = map(_scalar_head, map(len, names)), names, fields.view("V5").tolist()
+    return b"".join(pieces)
+
+
+@lru_cache(256)
+def _scalar_head(length: int) -> bytes:
+    """Return what comes before a tag of this length."""
+    return bytes(Summary(value=[Value(tag=bytes(length), simple_value=0)]).SerializeToString()[: -length - 5])
 
 
 @cache

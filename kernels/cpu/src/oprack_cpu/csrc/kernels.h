@@ -37,6 +37,7 @@
 #include "reduce/softmax.h"
 #include "reduce/softmax_types.h"
 #include "sequences/in_top_k.h"
+#include "signal/fourier.h"
 
 /* Last, since it calls them all. */
 #include "entry_points.h"

@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
 import oprack
 from oprack.pack import Array
+from oprack.pack.runtime import DeclinedError
 from oprack_kit.testing._audit import audit, has_strings
 from oprack_kit.testing._calls import Trial
 from oprack_kit.testing._compare import is_identical
@@ -33,7 +34,8 @@ def check_kernel(trial: Trial, is_large: bool, timeout: float) -> None:
         return
     if not trial.error:
         contested = audit(trial, is_large)
-        check_memory(trial)
+        with suppress(DeclinedError):  # Values that a kernel declines leave no outputs to look at.
+            check_memory(trial)
         if is_large:
             check_threads(trial, contested, timeout / 3 if _is_first(trial.kernel, contested) else 0)
     if _is_first(trial.kernel, bool(trial.error), is_large, all(x.shape.num_elements() for x in trial.inputs)):
