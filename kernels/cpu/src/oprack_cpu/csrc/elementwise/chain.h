@@ -103,14 +103,21 @@ static inline oprack_status double_chain_prepare(oprack_call *call) {
 }
 
 /* Returns a block of an input: where it lies if that will do, and otherwise at `to`. */
-INLINE const void *read_step(void *to, const chain_step *step, const oprack_tensor *input, int64_t at, int64_t count,
-                             int64_t next_count) {
+INLINE const void *read_step(void *to, const chain_step *step, const oprack_tensor *input, int64_t at, int64_t count) {
   _Alignas(64) char room[2 * CHAIN_BYTES];
   const char *block = view_block(step->cast ? room : to, &step->view, input, at, count);
-  const int64_t bytes = oprack_type_size(input->type);
-  for (int64_t ahead = 0; step->view.is_contiguous && ahead < next_count * bytes; ahead += 64)
-    __builtin_prefetch(block + count * bytes + ahead);
   return step->cast ? step->cast(to, block, count), to : block;
+}
+
+/* An array that a chain reads or writes in order. */
+typedef struct {
+  const char *data;
+  int64_t bytes; /* Of an element. */
+} stream;
+
+INLINE void prefetch_streams(const stream *streams, int count, int64_t begin, int64_t end) {
+  for (const stream *s = streams; s < streams + count; s++)
+    for (int64_t at = begin * s->bytes; at < end * s->bytes; at += CACHE_LINE) __builtin_prefetch(s->data + at);
 }
 
 static inline void chain_task(void *context, int64_t begin, int64_t end, int32_t worker) {
@@ -120,19 +127,33 @@ static inline void chain_task(void *context, int64_t begin, int64_t end, int32_t
   char *scratch = oprack_worker_scratch(call, worker);
   const void *results[MAX_CHAIN];
   for (int i = 0, count = oprack_input_count(call); i < count; i++) inputs[i] = oprack_input(call, i);
+
+  /* Each op prefetches a share of the next block. All at once, the CPU would wait for them. */
+  stream streams[MAX_CHAIN + 1];
+  streams[0] = (stream){output->data, oprack_type_size(output->type)};
+  int stream_count = 1;
+  for (const chain_step *step = plan->steps; plan->size > GRAIN && step < plan->steps + plan->count; step++) {
+    if (step->function || !step->view.is_contiguous || step->view.period == 1) continue;
+    const int64_t bytes = oprack_type_size(inputs[step->input]->type);
+    streams[stream_count++] = (stream){(const char *)inputs[step->input]->data + step->view.start * bytes, bytes};
+  }
+  const int64_t ops = max(plan->count - oprack_input_count(call), 1), share = round_up(divide_up(plan->block, ops), 16);
+
   for (int64_t at = begin; at < end; at += plan->block) {
     const int64_t count = min(plan->block, end - at), last = plan->count - 1;
     void *out = is_half(output->type) ? NULL : (char *)output->data + at * plan->bytes;
-    for (int64_t i = 0; i <= last; i++) {
+    const int64_t next_end = plan->size > GRAIN ? min(at + 2 * plan->block, end) : 0;
+    for (int64_t i = 0, next = at + count; i <= last; i++) {
       const chain_step *step = &plan->steps[i];
       const chain_function *f = step->function;
       const int *from = step->operands;
       void *to = i == last && out ? out : scratch + step->slot * plan->pitch;
       if (!f) {
         if (at == begin || plan->block % step->view.period)
-          results[i] = read_step(to, step, inputs[step->input], at, count, min(count, end - at - count));
+          results[i] = read_step(to, step, inputs[step->input], at, count);
         continue;
       }
+      if (next < next_end) prefetch_streams(streams, stream_count, next, min(next + share, next_end)), next += share;
       if (f->unary) f->unary(&(unary_job){results[from[0]], to, 0}, 0, count, 0);
       else if (f->binary)
         f->binary(&(strip){results[from[0]], results[from[1]], to, {count, {1, 1, 1}}, {.size = 1}, 0, false});
