@@ -171,4 +171,9 @@ BINARY(divide_no_nan, x, y, UNLESS_ZERO(y, x / y))
 BINARY(maximum, x, y, maximum(x, y))
 BINARY(minimum, x, y, minimum(x, y))
 BINARY(squared_difference, x, y, (x - y) * (x - y))
+
+/* The usual gradients are here for speed in 16-bit floats, and the last for its attr. */
+BINARY(relu_gradient, grad, x, choose(less(splat(0), x), grad, splat(0)))
+BINARY(tanh_gradient, y, grad, grad *((1 - y) * (1 + y)))
+BINARY(sigmoid_gradient, y, grad, grad *(y *(1 - y)))
 BINARY(leaky_relu_gradient, grad, x, choose(less(splat(0), x), grad, UNLESS_ZERO(alpha, (grad * alpha))))

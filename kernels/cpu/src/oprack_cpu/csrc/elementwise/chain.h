@@ -133,7 +133,7 @@ static inline void chain_task(void *context, int64_t begin, int64_t end, int32_t
   streams[0] = (stream){output->data, oprack_type_size(output->type)};
   int stream_count = 1;
   for (const chain_step *step = plan->steps; plan->size > GRAIN && step < plan->steps + plan->count; step++) {
-    if (step->function || !step->view.is_contiguous || step->view.period == 1) continue;
+    if (step->function || !step->view.is_contiguous) continue;
     const int64_t bytes = oprack_type_size(inputs[step->input]->type);
     streams[stream_count++] = (stream){(const char *)inputs[step->input]->data + step->view.start * bytes, bytes};
   }

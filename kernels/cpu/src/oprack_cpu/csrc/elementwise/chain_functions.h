@@ -32,8 +32,8 @@ typedef struct {
   ONE(LogicalNot, logical_negation)                                                                                \
   TWO(AddV2, add) TWO(Sub, subtract) TWO(Mul, multiply) TWO(MulNoNan, multiply_no_nan) TWO(RealDiv, divide)        \
   TWO(Maximum, maximum) TWO(Minimum, minimum) TWO(SquaredDifference, squared_difference)                           \
-  MAP(ReluGrad, relu_gradient) MAP(Relu6Grad, relu6_gradient) MAP(TanhGrad, tanh_gradient)                         \
-  MAP(SigmoidGrad, sigmoid_gradient) MAP(RsqrtGrad, rsqrt_gradient)                                                \
+  TWO(ReluGrad, relu_gradient) MAP(Relu6Grad, relu6_gradient) TWO(TanhGrad, tanh_gradient)                         \
+  TWO(SigmoidGrad, sigmoid_gradient) MAP(RsqrtGrad, rsqrt_gradient)                                                \
   MAP(Less, less) MAP(LessEqual, less_equal) MAP(Equal, equal) MAP(NotEqual, not_equal)
 
 #define FLOAT_TASK(op, name) {#op, .unary = name##_task},

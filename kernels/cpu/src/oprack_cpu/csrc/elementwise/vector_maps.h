@@ -1,4 +1,4 @@
-/* Functions of two tensors of floats that seldom broadcast, such as the gradients of activations. Each needs one loop
+/* Functions of two tensors of floats that seldom broadcast, such as most gradients of activations. Each needs one loop
  * for float32 and one for float64, since map.h does the rest. */
 #pragma once
 
@@ -30,14 +30,11 @@
 
 FLOAT_VECTOR_MAP(atan2, y, x, vec_atan2(y, x))
 
-VECTOR_MAP(relu_gradient, grad, x, choose(less(splat(0), x), grad, splat(0)))
 VECTOR_MAP(relu6_gradient, grad, x, choose(less(splat(0), x) & less(x, splat(6)), grad, splat(0)))
 VECTOR_MAP(elu_gradient, grad, y, grad *(at_most(y, splat(0)) + 1))
 VECTOR_MAP(selu_gradient, grad, y, grad *choose(less(y, splat(0)), y + SELU_FLOOR, SELU_SCALE))
 VECTOR_MAP(softsign_gradient, grad, x, grad / (1 + absolute(x)) / (1 + absolute(x)))
 VECTOR_MAP(softplus_gradient, grad, x, grad *vec_sigmoid(x))
-VECTOR_MAP(tanh_gradient, y, grad, grad *((1 - y) * (1 + y)))
-VECTOR_MAP(sigmoid_gradient, y, grad, grad *(y *(1 - y)))
 VECTOR_MAP(reciprocal_gradient, y, grad, UNLESS_ZERO(grad, (-grad * y * y)))
 VECTOR_MAP(sqrt_gradient, y, grad, UNLESS_ZERO(grad, grad / (y + y)))
 VECTOR_MAP(rsqrt_gradient, y, grad, UNLESS_ZERO(grad, -0.5f * y * grad * y * y))
