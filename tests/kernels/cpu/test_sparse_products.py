@@ -24,9 +24,9 @@ def test_sparse_times_dense(native, rng, whole, pick, dtype):
 @pytest.mark.parametrize("index", [[-1, 0], [0, -1], [2, 0], [0, 3]])
 def test_an_index_outside_the_shape_is_refused(native, whole, index):
     sparse = {"a_indices": np.int64([[1, 1], index]), "a_values": whole(2), "a_shape": [2, 3]}
-    for adjoint_a, depth in (False, 3), (True, 2):
+    for adjoint_a, depth, columns in (False, 3, 4), (True, 2, 4), (True, 2, 1):
         with pytest.raises(errors.InvalidArgumentError) as raised:
-            native.run("SparseTensorDenseMatMul", **sparse, b=whole(depth, 4), adjoint_a=adjoint_a)
+            native.run("SparseTensorDenseMatMul", **sparse, b=whole(depth, columns), adjoint_a=adjoint_a)
         assert f"a_indices[1] = {index} is outside the shape [2, 3]" in str(raised.value)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from oprack import raw_ops
+from oprack import errors, raw_ops
 from oprack_kit.testing import check_op, sample, uniform
 
 test_cofactors_change = check_op(
@@ -44,3 +44,33 @@ def test_the_nearest_rotation_has_a_gradient_at_equal_singular_values(gradient):
         return raw_ops.MatMul(a=u, b=v, transpose_b=True)
 
     assert_allclose(gradient(rotation, np.eye(2), np.eye(2, k=1)), [[0, 0.5], [-0.5, 0]])
+
+
+LARGE_CALLS = {
+    "Cholesky": lambda a, b: raw_ops.Cholesky(input=np.tril(a)),
+    "MatrixInverse": lambda a, b: raw_ops.MatrixInverse(input=a + b, adjoint=True),
+    "MatrixSolve": lambda a, b: raw_ops.MatrixSolve(matrix=a + b, rhs=b[..., :3], adjoint=True),
+    "SelfAdjointEigV2": lambda a, b: raw_ops.SelfAdjointEigV2(input=np.tril(a), compute_v=False).e,
+    "CholeskyGrad": lambda a, b: raw_ops.CholeskyGrad(l=a.real, grad=b.real),
+}
+
+
+@pytest.mark.parametrize("op", LARGE_CALLS)
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("batch", [(), (2,), (0,)])
+def test_large_matrices_of_single_precision_agree_with_double(op, dtype, batch):
+    real, imaginary = np.random.default_rng(0).uniform(-0.05, 0.05, (2, *batch, 50, 50))
+    b = real + 1j * imaginary if dtype is np.complex64 else real
+    a = b + b.mT.conj() + 2 * np.eye(50)
+    assert_allclose(LARGE_CALLS[op](a.astype(dtype), b.astype(dtype)), LARGE_CALLS[op](a, b), 1e-5, 1e-6)
+
+
+def test_large_singular_matrices():
+    matrices = np.stack([np.eye(50), np.ones((50, 50))]).astype(np.float32)
+    factors = [np.eye(50), np.tril(np.full((50, 50), np.nan))]
+    assert_allclose(raw_ops.Cholesky(input=matrices), factors)
+    assert_allclose(raw_ops.Cholesky(input=matrices[1]), factors[1])
+    with pytest.raises(errors.InvalidArgumentError, match="not invertible"):
+        raw_ops.MatrixInverse(input=matrices)
+    with pytest.raises(errors.InvalidArgumentError, match="not invertible"):
+        raw_ops.MatrixSolve(matrix=matrices, rhs=matrices)

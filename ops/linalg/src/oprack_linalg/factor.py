@@ -1,8 +1,9 @@
 """Factorisations into triangles: Cholesky, LU and QR."""
 
-from functools import partial
+from contextlib import suppress
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg
 
 from oprack import Tensor, float16, float32, float64, raw_ops
@@ -14,6 +15,7 @@ from oprack_linalg.matrices import (
     each_matrix,
     halve_diagonal,
     product,
+    single_precision,
     split_shape,
     triangle,
     without_complement,
@@ -29,14 +31,25 @@ cholesky.check(check_square)
 
 @cholesky.kernel
 def cholesky_kernel(input: Array) -> Array:
-    try:
-        return np.linalg.cholesky(input)
-    except np.linalg.LinAlgError:
-        return (
-            np.tril(np.full_like(input, np.nan))
-            if input.ndim == 2
-            else each_matrix(cholesky_kernel, input.shape, input)
-        )
+    routines = single_precision(input, "potrf")
+
+    def factor(matrix: Array) -> Array:
+        if routines:
+            upper, info = routines[0](matrix.T)  # The transpose is in Fortran order as it lies.
+            if not info:
+                return upper.T
+        else:
+            with suppress(np.linalg.LinAlgError):
+                return np.linalg.cholesky(matrix)
+        size = len(matrix)  # Each row of a triangle of NaN is a window of one line.
+        return sliding_window_view(np.array([np.nan, 0], matrix.dtype).repeat(size), size)[size - 1 :: -1]
+
+    if input.ndim == 2:
+        return factor(input)
+    if not routines:
+        with suppress(np.linalg.LinAlgError):
+            return np.linalg.cholesky(input)
+    return each_matrix(factor, input.shape, input)
 
 
 @cholesky.gradient("input")
@@ -65,15 +78,19 @@ def check_cholesky_grad(l: Spec, grad: Spec) -> Ints:
 
 @cholesky_grad.kernel
 def cholesky_grad_kernel(l: Array, grad: Array) -> Array:
+    trmm, trsm = linalg.get_blas_funcs(("trmm", "trsm"), (l,))
+
     def of_one(factor: Array, of_factor: Array) -> Array | float:
         if not np.diagonal(factor).all():
             return np.nan
-        divide = partial(linalg.solve_triangular, factor, trans="T", lower=True, check_finite=False)
-        halves = 1 - np.eye(len(factor)) / 2
-        half = divide(divide(np.tril(factor.T @ of_factor) * halves).T)
-        return (half + half.T) / 2
+        # Transposes are in Fortran order as they lie. BLAS reads only the factor's triangle.
+        upper = factor.T
+        half = np.tril(trmm(0.5, upper, of_factor.T, side=1, trans_a=1).T)
+        half.flat[:: len(half) + 1] /= 2
+        half = trsm(1, upper, trsm(1, upper, half.T, overwrite_b=True), side=1, trans_a=1, overwrite_b=True)
+        return half + half.T
 
-    return each_matrix(of_one, l.shape, np.tril(l), np.tril(grad))
+    return each_matrix(of_one, l.shape, l, np.tril(grad))
 
 
 lu = define(

@@ -8,7 +8,7 @@ import numpy as np
 
 from oprack import DType, Tensor, complex64, complex128, errors, float32, float64, raw_ops
 from oprack.pack import Array, Spec, TypeSet, require, require_rank
-from oprack_sparse._indices import distinct
+from oprack_sparse._indices import is_increasing, keys_of, order_of, pick, runs_of
 
 TYPES = TypeSet([float32, float64, complex64, complex128])
 
@@ -24,10 +24,15 @@ class Matrix:
     @classmethod
     def summed(cls, shape: tuple[int, ...], indices: Array, values: Array) -> Matrix:
         """Sort entries, and add those that share an index."""
-        indices, places = distinct(indices)
-        totals = np.zeros(len(indices), np.result_type(values, np.float64))
-        np.add.at(totals, places, values)
-        return cls(shape, indices, totals.astype(values.dtype))
+        keys = indices[:, -2] * shape[-1] + indices[:, -1]  # The sizes fit int32.
+        if len(shape) == 3:
+            keys = keys_of([indices[:, 0], keys], len(keys))
+        if is_increasing(keys):
+            return cls(shape, indices.copy(), values.copy())
+        order = order_of(keys)
+        firsts, _ = runs_of(keys[order])
+        totals = np.add.reduceat(values[order], firsts, dtype=np.promote_types(values.dtype, np.float64))
+        return cls(shape, pick(indices, order).take(firsts, 0), totals.astype(values.dtype))
 
     @property
     def batch_size(self) -> int:

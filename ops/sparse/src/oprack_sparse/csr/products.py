@@ -3,6 +3,7 @@
 import numpy as np
 
 from oprack import DType, Tensor, int64, raw_ops
+from oprack.errors import InvalidArgumentError
 from oprack.pack import Array, Checked, Spec, box, conj, define, require, require_allocatable, require_rank
 from oprack_sparse._indices import ranges
 from oprack_sparse.csr._matrix import TYPES, Matrix, check_scalars, entries, opened, sampled
@@ -26,9 +27,10 @@ def _check_flags(transpose_a: bool, transpose_b: bool, adjoint_a: bool, adjoint_
     require(not (transpose_b and adjoint_b), "transpose_b and adjoint_b cannot both be true")
 
 
-def _operand(name: str, variant: Array, dtype: DType, is_transposed: bool, is_adjoint: bool) -> Matrix:
-    matrix = opened(name, variant, dtype)
-    return matrix.transposed(is_adjoint) if is_transposed or is_adjoint else matrix
+def _axes(matrix: Matrix, is_flipped: bool) -> tuple[tuple[int, ...], Array, Array]:
+    """Return the shape of a matrix or of its transpose, and each entry's row and column in that."""
+    shape, rows, columns = matrix.shape, matrix.indices[:, -2], matrix.indices[:, -1]
+    return ((*shape[:-2], shape[-1], shape[-2]), columns, rows) if is_flipped else (shape, rows, columns)
 
 
 by_dense = define(
@@ -62,21 +64,23 @@ def by_dense_kernel(
     transpose_output: bool,
     conjugate_output: bool,
 ) -> Array:
-    left = _operand("a", a, T, transpose_a, adjoint_a)
+    left, is_a_flipped = opened("a", a, T), transpose_a or adjoint_a
+    a_shape = _axes(left, is_a_flipped)[0]
     right = b.swapaxes(-1, -2).conj() if adjoint_b else b.swapaxes(-1, -2) if transpose_b else b
-    is_fit = (*left.shape[:-2], left.shape[-1]) == right.shape[:-1]
-    require(is_fit, f"a and b cannot be multiplied as the shapes {list(left.shape)} and {list(right.shape)}")
-    shape = (*left.shape[:-1], right.shape[-1])
+    is_fit = (*a_shape[:-2], a_shape[-1]) == right.shape[:-1]
+    require(is_fit, f"a and b cannot be multiplied as the shapes {list(a_shape)} and {list(right.shape)}")
+    shape = (*a_shape[:-1], right.shape[-1])
     require_allocatable(shape, T)
     flips = b.ndim == 2 and transpose_b and not T.is_complex  # Then b is passed as it lies.
     # A batch is one matrix with blocks along its diagonal.
-    (rows, depth), stacked = left.shape[-2:], left.batch_size
+    (rows, columns), stacked = left.shape[-2:], left.batch_size
     product = np.asarray(
         raw_ops.SparseTensorDenseMatMul(
-            a_indices=left.indices[:, -2:] + left.batches[:, None] * (rows, depth) if b.ndim == 3 else left.indices,
-            a_values=left.values,
-            a_shape=[stacked * rows, stacked * depth],
-            b=right.T if flips else right.reshape(stacked * depth, shape[-1]),
+            a_indices=left.indices[:, -2:] + left.batches[:, None] * (rows, columns) if b.ndim == 3 else left.indices,
+            a_values=left.values.conj() if transpose_a and T.is_complex else left.values,  # The op conjugates.
+            a_shape=[stacked * rows, stacked * columns],
+            b=right.T if flips else right.reshape(stacked * a_shape[-1], shape[-1]),
+            adjoint_a=is_a_flipped,
             adjoint_b=flips,
         )
     ).reshape(shape)
@@ -146,23 +150,32 @@ def check_by_sparse(
 def by_sparse_kernel(
     a: Array, b: Array, type: DType, transpose_a: bool, transpose_b: bool, adjoint_a: bool, adjoint_b: bool
 ) -> Array:
-    left, right = _operand("a", a, type, transpose_a, adjoint_a), _operand("b", b, type, transpose_b, adjoint_b)
+    left, right = opened("a", a, type), opened("b", b, type)
+    (a_shape, rows, wanted), (b_shape, keys, columns) = (
+        _axes(left, transpose_a or adjoint_a),
+        _axes(right, transpose_b or adjoint_b),
+    )
     sizes = left.batch_size, right.batch_size
-    is_fit = left.shape[-1] == right.shape[-2] and (sizes[0] == sizes[1] or 1 in sizes)
-    require(is_fit, f"a and b cannot be multiplied as the shapes {list(left.shape)} and {list(right.shape)}")
+    if a_shape[-1] != b_shape[-2] or (sizes[0] != sizes[1] and 1 not in sizes):
+        raise InvalidArgumentError(f"a and b cannot be multiplied as the shapes {list(a_shape)} and {list(b_shape)}")
     # An entry of a meets each entry of b that has its column for a row, and its batch unless that is broadcast.
-    stride = left.shape[-1] * (sizes[0] == sizes[1])
-    wanted, keys = left.batches * stride + left.indices[:, -1], right.batches * stride + right.indices[:, -2]
+    if sizes[0] == sizes[1] > 1:
+        wanted, keys = left.batches * a_shape[-1] + wanted, right.batches * a_shape[-1] + keys
     order = keys.argsort(kind="stable")
-    starts = keys.searchsorted(wanted, sorter=order)
-    counts = keys.searchsorted(wanted, "right", sorter=order) - starts
-    require_allocatable((int(counts.sum()), 12), int64)
-    ours, theirs = np.arange(len(counts)).repeat(counts), order[ranges(starts, counts)]
-    batch = np.maximum(left.batches[ours], right.batches[theirs])
-    indices = np.column_stack([batch, left.indices[ours, -2], right.indices[theirs, -1]])
-    rank = max(len(left.shape), len(right.shape))
-    shape = (sizes[sizes[0] == 1], left.shape[-2], right.shape[-1])
-    return box(Matrix.summed(shape[-rank:], indices[:, -rank:], left.values[ours] * right.values[theirs]))
+    keys = keys[order]
+    starts = keys.searchsorted(wanted)
+    counts = keys.searchsorted(wanted, "right") - starts
+    total = int(counts.sum())
+    if total > len(wanted) + len(keys):  # Otherwise the terms take about as much room as the factors.
+        require_allocatable((total, 12), int64)
+    theirs = order[ranges(starts, counts)]
+    shape = (sizes[sizes[0] == 1], a_shape[-2], b_shape[-1])[-max(len(a_shape), len(b_shape)) :]
+    indices = np.empty((total, len(shape)), np.int64)
+    indices[:, -2], indices[:, -1] = rows.repeat(counts), columns[theirs]
+    if len(shape) == 3:
+        indices[:, 0] = np.maximum(left.batches.repeat(counts), right.batches[theirs])
+    x, y = left.values.repeat(counts), right.values[theirs]
+    return box(Matrix.summed(shape, indices, (x.conj() if adjoint_a else x) * (y.conj() if adjoint_b else y)))
 
 
 def _restricted(grad: Tensor, matrix: Tensor, dtype: DType) -> Tensor:

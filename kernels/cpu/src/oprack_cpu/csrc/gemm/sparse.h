@@ -72,19 +72,44 @@ static inline void sort_entries(const sparse_plan *plan, const oprack_tensor *in
   for (int64_t i = count; i--;) order[--starts[sparse_index(indices, i, plan->row_axis)]] = i;
 }
 
+INLINE bool is_outside(const sparse_plan *plan, int64_t row, int64_t k) {
+  return (uint64_t)row >= (uint64_t)plan->rows || (uint64_t)k >= (uint64_t)plan->depth;
+}
+
+OUTLINE oprack_status refuse_entry(oprack_call *call, const sparse_plan *plan, int64_t entry, int64_t row, int64_t k) {
+  const long long at[] = {row, k, row}, sizes[] = {plan->rows, plan->depth, plan->rows};
+  const int first = plan->row_axis;
+  return oprack_fail(call, OPRACK_INVALID_ARGUMENT, "a_indices[%lld] = [%lld, %lld] is outside the shape [%lld, %lld]",
+                     (long long)entry, at[first], at[first + 1], sizes[first], sizes[first + 1]);
+}
+
+INLINE double real_at(int words, const void *array, int64_t i) {
+  return words == 2 ? ((const double *)array)[i] : ((const float *)array)[i];
+}
+
+/* With one column, an entry is multiplied in less time than it takes to sort it. */
+static inline oprack_status multiply_sparse_vector(oprack_call *call, sparse_plan plan, oprack_tensor indices) {
+  const void *values = oprack_input(call, 1)->data, *b = oprack_input(call, 3)->data;
+  void *c = oprack_output(call, 0)->data;
+  double *totals = memset(plan.words == 2 ? c : oprack_scratch(call), 0, plan.rows * sizeof(double));
+  for (int64_t i = 0, count = indices.shape[0]; i < count; i++) {
+    const int64_t row = sparse_index(&indices, i, plan.row_axis), k = sparse_index(&indices, i, !plan.row_axis);
+    if (is_outside(&plan, row, k)) return refuse_entry(call, &plan, i, row, k);
+    totals[row] += real_at(plan.words, values, i) * real_at(plan.words, b, k);
+  }
+  for (int64_t row = 0; plan.words == 1 && row < plan.rows; row++) ((float *)c)[row] = (float)totals[row];
+  return OPRACK_OK;
+}
+
 static inline oprack_status sparse_matmul_run(oprack_call *call) {
   const sparse_plan plan = *(const sparse_plan *)oprack_state(call);
   const oprack_tensor indices = *oprack_input(call, 0);
+  if (plan.columns == plan.words) return multiply_sparse_vector(call, plan, indices);
   char *scratch = oprack_scratch(call);
   int64_t *starts = (int64_t *)scratch, *order = NULL, count = indices.shape[0], started = 0;
   for (int64_t i = 0; i < count; i++) {
     const int64_t row = sparse_index(&indices, i, plan.row_axis), k = sparse_index(&indices, i, !plan.row_axis);
-    if ((uint64_t)row >= (uint64_t)plan.rows || (uint64_t)k >= (uint64_t)plan.depth) {
-      const long long at[] = {row, k, row}, sizes[] = {plan.rows, plan.depth, plan.rows};
-      return oprack_fail(call, OPRACK_INVALID_ARGUMENT,
-                         "a_indices[%lld] = [%lld, %lld] is outside the shape [%lld, %lld]", (long long)i,
-                         at[plan.row_axis], at[plan.row_axis + 1], sizes[plan.row_axis], sizes[plan.row_axis + 1]);
-    }
+    if (is_outside(&plan, row, k)) return refuse_entry(call, &plan, i, row, k);
     if (row + 1 < started) order = (int64_t *)(scratch + plan.order_at);
     while (started <= row) starts[started++] = i;
   }
