@@ -272,3 +272,14 @@ def test_pushes_and_pops_leave_earlier_lists_as_they_were(rng):
         if expected and step % 10 == 0:
             stacked = raw_ops.TensorListStack(input_handle=handle, element_shape=-1, element_dtype=oprack.int32)
             assert stacked.numpy().tolist() == expected
+
+
+@pytest.mark.parametrize("indices", [[0, 1, 2], [2, 0, 1], [4, 0, 2], [1, 0, 1], [0, 1, 40]])
+def test_scattered_rows_are_where_their_indices_say(indices):
+    expected = np.zeros((max(indices) + 1, 2))
+    for index, row in zip(indices, ROWS):
+        expected[index] = row
+    handle = raw_ops.TensorListScatterIntoExistingList(input_handle=reserved(), tensor=ROWS, indices=indices)
+    np.testing.assert_array_equal(stacked(handle), expected)
+    gathered = raw_ops.TensorListGather(input_handle=handle, indices=[1, 0, 1], element_shape=-1, **F64)
+    np.testing.assert_array_equal(gathered, expected[[1, 0, 1]])

@@ -53,7 +53,7 @@ class OpenList:
         if self.rows is not None:
             return self.rows.shape[1:] == shape
         try:
-            merge(self._items.element_shape, shape)
+            merge(self._items.element_shape, tuple(shape))
         except errors.InvalidArgumentError as error:
             raise_if_signal(error)
             return False
@@ -113,10 +113,10 @@ def open_for_loop(
     shape, *others = {item.shape for item in found.values()} or {items.element_shape}
     if shape is None or None in shape:
         return OpenList(items, None, _flags(capacity))
-    if others or len(found) * math.prod(shape) * dtype.size > allowance:  # type: ignore[arg-type]
+    if others or len(found) * math.prod(shape) * dtype.size > allowance:
         return None
     opened = OpenList(items, None, _flags(capacity))
-    if not opened.accepts(shape):  # type: ignore[arg-type]
+    if not opened.accepts(shape):
         return None
     for index, item in found.items():
         opened.rows[index], opened.is_set[index] = item, True  # type: ignore[index]

@@ -107,6 +107,9 @@ def check_gather(indices: Spec, element_shape: Array) -> Checked:
 def gather_kernel(input_handle: Array, indices: Array, shape: Partial, element_dtype: DType) -> Array:
     items = open_list(input_handle, element_dtype)
     require_indices("indices", indices, items.size)
+    if indices.size and items.rows and items.rows.is_set is None:
+        merge(merge(shape, items.element_shape), items.rows.values.shape[1:])
+        return items.rows.values.take(indices.ravel(), 0)
     found = {at: item for at, item in enumerate(map(items.slots.get, indices.ravel().tolist())) if item is not None}
     return elements.stack(found, indices.size, merge(shape, items.element_shape), element_dtype)
 
@@ -164,10 +167,28 @@ def scatter_kernel(
         items = open_list(input_handle, element_dtype)
         merge(items.element_shape, tensor.shape[1:])
     require_indices("indices", indices, 2**31 - 1)
+    if not items.may_have_elements and (rows := _scattered(tensor, indices, items.size)) is not None:
+        return box(items.with_slots(rows))
     slots = items.slots
     for index, row in zip(indices.tolist(), elements.unstack(tensor)):
         slots = slots.with_item(index, row)
     return box(items.with_slots(slots))
+
+
+def _scattered(tensor: Array, indices: Array, size: int) -> Rows | None:
+    """Return the elements as rows, unless an index repeats or most would be unset."""
+    count, size = len(indices), max(size, int(indices.max(initial=-1)) + 1)
+    if not 0 < size <= 4 * count:
+        return None
+    is_set = np.zeros(size, bool)
+    is_set[indices] = True
+    if np.count_nonzero(is_set) < count:
+        return None
+    if size == count and (indices[1:] > indices[:-1]).all():
+        return Rows(tensor)
+    values = np.empty((size, *tensor.shape[1:]), tensor.dtype)
+    values[indices] = tensor
+    return Rows(values, None if size == count else is_set)
 
 
 @scatters.gradient("tensor")

@@ -71,8 +71,8 @@ class _TableWriter:
 
     def write(self, binder: Binder, keep: object) -> None:
         turn, results, runs = self._turn, self._results, Runs(self._program, binder)
-        carries = [self._carry(before, after) for before, after in self._carried]
-        carries = [(*bases, self._base_of(after)) for bases, (_, after) in zip(carries, self._carried)]
+        pairs = [self._carry(before, after) for before, after in self._carried]
+        carries = [(*bases, self._base_of(after)) for bases, (_, after) in zip(pairs, self._carried)]
         stores = [
             (at, self._base_of(results[index]), self._base_of(results[length]), self._base_of(results[x]) if x else 0)
             for at, index, length, x in turn.stores
@@ -82,7 +82,7 @@ class _TableWriter:
         scalars = [
             turn.verdict,
             *turn.assertions,
-            *(value for store in turn.stores for value in (store.index, store.length)),
+            *(value for store in turn.stores for value in (store.slot, store.length)),
         ]
         if any(results[value].shape != () for value in scalars):
             return

@@ -22,8 +22,8 @@ class UnsuitedError(Exception):
 
 class Store(NamedTuple):
     position: int  # Of the list among the loop's values.
-    index: Value
-    length: Value  # The index must be below it.
+    slot: Value
+    length: Value  # The slot's index must be below it.
     item: Value | None  # None empties the slot.
 
 
@@ -118,7 +118,7 @@ class Lists:
         item = self._add("_ListRow", *use.arrays, version.length, index, element_shape)
         for store in version.stores:
             stored = self._add("ZerosLike", item) if store.item is None else store.item
-            item = self._add("SelectV2", self._add("Equal", index, store.index), stored, item)
+            item = self._add("SelectV2", self._add("Equal", index, store.slot), stored, item)
         return item
 
     def _sum(self, total: Version, term: Version) -> Version:
@@ -132,5 +132,5 @@ class Lists:
         self.stores.discard(store)
         self._note_type(total, store.item.dtype)
         self.uses[total.position].twins.add(term.position)
-        before = self._read(total, store.index, self._graph.constant(-1))
-        return self._stored(total, store.index, self._add("AddN", [before, store.item]))
+        before = self._read(total, store.slot, self._graph.constant(-1))
+        return self._stored(total, store.slot, self._add("AddN", [before, store.item]))

@@ -72,17 +72,18 @@ def _place(value: Value, live: list[_Block]) -> _Block:
     return block
 
 
-def lay_out(below: Sequence[Sequence[int]], sizes: Sequence[int]) -> list[int]:
-    """Return the offset of each buffer, and last the size of the arena."""
+def lay_out(below: Sequence[Sequence[int]], which: Sequence[int], sizes: Sequence[int]) -> list[int]:
+    """Return the offset of each buffer, and last the size of the arena. `which` has the position of each one's size."""
+    rooms = [*map(_rounded, sizes)]
     starts: list[int] = []
     ends: list[int] = []
-    for others, nbytes in zip(below, sizes):
+    for others, at in zip(below, which):
         start = 0
         for other in others:
             if ends[other] > start:
                 start = ends[other]
         starts.append(start)
-        ends.append(start + _rounded(nbytes))
+        ends.append(start + rooms[at])
     return [*starts, max(ends, default=0)]
 
 

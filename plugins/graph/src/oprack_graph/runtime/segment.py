@@ -11,6 +11,7 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
 from oprack import resource
@@ -30,6 +31,7 @@ MAX_PROGRAMS = 16
 
 Slots = list[Any]
 tick = itertools.count().__next__
+_last_use = attrgetter("used")
 
 
 class Owner(Host, Protocol):
@@ -111,7 +113,9 @@ class Segment:
     def _keep(self, key: Hashable, instance: Instance, slots: Slots) -> Instance:
         if self.key(slots) == key:  # No variable has changed its shape meanwhile.
             if len(self.instances) >= MAX_INSTANCES:
-                self.instances.pop(min(self.instances.copy().items(), key=lambda item: item[1].used)[0], None)
+                kept = self.instances.copy()
+                ages = [*map(_last_use, kept.values())]
+                self.instances.pop([*kept][ages.index(min(ages))], None)
             self.instances[key] = instance
         return instance
 

@@ -72,7 +72,7 @@ class Layout:
     which: Sequence[int]
 
     def __call__(self, *sizes: int) -> list[int]:
-        return lay_out(self.below, [sizes[at] for at in self.which])
+        return lay_out(self.below, self.which, sizes)
 
 
 @dataclass(eq=False)

@@ -102,9 +102,11 @@ def _read_once(
     """Read before a loop the variables that it leaves alone, so that its weights are not kept for each turn."""
     if any(x.has_effects and not has(x.call, Trait.DRAWS_RANDOM) for x in part.tracer.graph.nodes):
         return {}
-    found, nodes = {}, tracer.graph.nodes
+    found, nodes = dict[Value, Tensor](), tracer.graph.nodes
     for value in dict.fromkeys(needs):
-        if value.node and value.node.op == "ReadVariableOp" and (at := part.position_of(value.node.inputs[0])) in fixed:
+        if not value.node or value.node.op != "ReadVariableOp":
+            continue
+        if (at := part.position_of(value.node.inputs[0])) is not None and at in fixed:
             [read] = invoke(value.node.call, [fixed[at]])  # Through the tapes, for a gradient of this gradient.
             if isinstance(read, TracedTensor) and read.value.node is nodes[-1]:
                 nodes.insert(nodes.index(loop), nodes.pop())
