@@ -167,6 +167,27 @@ def test_lists_grow_shrink_and_keep_their_earlier_versions(turns):
         assert sum(turns) == 4 * count
 
 
+@pytest.mark.parametrize(
+    "index",
+    [
+        lambda i: i,
+        lambda i: -1 - i,
+        lambda i: (slice(None), tf.cast(i, tf.int64)),
+        lambda i: (None, ..., i - 2, None),
+        lambda i: (i, slice(None, None, -2), 1),
+        lambda i: (2 - i, None, ..., i, slice(None)),
+    ],
+)
+def test_indexing_by_the_counter(index, turns):
+    def f(x):
+        return repeat(3, lambda i, total: [total * 2 + x[index(i)]], x[index(tf.constant(0))])
+
+    traced = tf.function(f, input_signature=[tf.TensorSpec([None, None, 5])], autograph=False)
+    for x in noise(3, 4, 5), noise(6, 3, 5):
+        assert_same(traced(x), f(x))
+    assert sum(turns) == 6
+
+
 def test_shapes_that_change_from_turn_to_turn(turns):
     @tf.function(autograph=False)
     def f(body, x):
@@ -184,6 +205,8 @@ def test_shapes_that_change_from_turn_to_turn(turns):
     [
         lambda i, x, items: (x * 2 + tf.gather([1.0, 2.0, 3.0, 4.0], i), items),
         lambda i, x, items: (x + tf.cast(12 // (4 - i), tf.float32), items),
+        lambda i, x, items: (x + tf.range(4.0)[i], items),
+        lambda i, x, items: (x + tf.range(4.0)[-1 - i], items),
         lambda i, x, items: (x + get(items, i), items),
         lambda i, x, items: (x, put(items, i, x)),
         lambda i, x, items: (x, put(items, 3 - i, x)),
@@ -192,7 +215,7 @@ def test_shapes_that_change_from_turn_to_turn(turns):
         lambda i, x, items: (raw_ops.Assert(condition=i < 4, data=[x * 2]), x + 1, items)[1:],
         lambda i, x, items: (guard(i < 4, x), x + 1, items)[1:],
     ],
-    ids=["gather", "divide", "get", "set", "set below", "push", "pop", "assert", "guard"],
+    ids=["gather", "divide", "index", "index below", "get", "set", "set below", "push", "pop", "assert", "guard"],
 )
 def test_a_turn_that_fails_raises_what_it_would_in_python(body, turns):
     @tf.function(autograph=False)

@@ -142,7 +142,9 @@ def test_values_that_are_alive_together_do_not_overlap(seed):
         for value in values:
             value.shape = (resized[value.shape[0]],)
     sizes = {place: 4 * value.shape[0] for value, place in places.items()}
-    *starts, size = lay_out([buffer.below for buffer in buffers], range(len(buffers)), [sizes[at] for at in range(len(buffers))])
+    *starts, size = lay_out(
+        [buffer.below for buffer in buffers], range(len(buffers)), [sizes[at] for at in range(len(buffers))]
+    )
     offsets = {value: starts[place] for value, place in places.items()}
     owner = np.full(size, None)
     room = lambda value: owner[offsets[value] : offsets[value] + 4 * value.shape[0]]  # noqa: E731

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import oprack
 from oprack_graph.flow import is_flow, is_guard
 from oprack_graph.ir import Graph, GraphFunction, Node, Value, needed_nodes
+from oprack_graph.loops.indexing import gathered
 from oprack_graph.loops.lists import Lists, Operand, Store, UnsuitedError, Use, Version
 from oprack_graph.runtime.arrivals import sizes_among
 
@@ -116,4 +117,8 @@ def _restated(graph: Graph, lists: Lists, node: Node, inputs: Sequence[Operand])
     values = [value for value in inputs if isinstance(value, Value)]
     if node.is_stateful or is_flow(node.call) or any(value.dtype.numpy.hasobject for value in values):
         raise UnsuitedError
-    return lists.restate(node, inputs) if len(values) < len(inputs) else graph.add_call(node.call, values).outputs
+    if len(values) < len(inputs):
+        return lists.restate(node, inputs)
+    if node.op == "StridedSlice" and values[1].constant is None and (outputs := gathered(graph, node.call, values)):
+        return outputs
+    return graph.add_call(node.call, values).outputs
