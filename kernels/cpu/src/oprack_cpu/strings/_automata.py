@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,17 +13,32 @@ import re2
 from oprack import Tensor
 from oprack.pack import Array
 from oprack.pack.runtime import adopt
-from oprack_cpu.strings._syntax import END, MOST_ITEMS, START, Item, NotSimpleError, Parser
+from oprack_cpu.strings._fragments import (
+    AT_END,
+    AT_START,
+    AT_WORD_EDGE,
+    CONTEXTS,
+    EXIT,
+    MOST_ITEMS,
+    Edges,
+    Fragment,
+    NotSimpleError,
+    contexts_with,
+    empty,
+    sequence,
+)
+from oprack_cpu.strings._syntax import Parser
 
 _CODE_POINTS = 0x110000
-_MAY_NAME_WIDE_CHARACTERS = re.compile(r"\\[pPx0-7]|[^\0-\x7f]")
+_MAY_NAME_WIDE_CHARACTERS = re.compile(r"\\[pPx0-7]|[^\0-\x7f]|^\(\?i")  # The Kelvin sign is a K.
 _WIDTHS = ((0x80, 0x800, 2), (0x800, 0x10000, 3), (0x10000, _CODE_POINTS, 4))
 
 
 class Automaton(NamedTuple):
     words: Tensor
-    groups: list[int]  # The items of each group. Group 0 is the whole match.
-    looks_back: bool
+    group_count: int
+    may_be_empty: bool
+    looks_back: bool  # Whether what precedes a match matters.
 
 
 def _compiled(pattern: bytes) -> Any:
@@ -66,48 +82,44 @@ def _character_tables(items_of: dict[str, int]) -> tuple[Array, Array]:
     return rows[:0x80, 1], rows[0x80:]
 
 
-def _reachable(items: list[tuple[int, Item]]) -> tuple[int, bool]:
-    """Return the items up to the first that is required, and whether none is."""
-    bits = 0
-    for bit, item in items:
-        bits |= 1 << bit
-        if not item.is_optional:
-            return bits, False
-    return bits, True
+def _leading_to(fragment: Fragment, context: int) -> list[int]:
+    """Return for each item, and last for the exit, the items that have an edge to it in a context."""
+    sources = [0] * (EXIT + 1)
+    for item, edges in enumerate(fragment.successors):
+        for edge in edges:
+            sources[edge.target] |= (edge.contexts >> context & 1) << item
+    return sources
+
+
+def _unions(sets: list[int]) -> Array:
+    """Return for each eight of the sets a table, of the union of those that the bits of a byte pick."""
+    picks = np.arange(256, dtype=np.uint64)[:, None] >> np.arange(8, dtype=np.uint64) & np.uint64(1)
+    return np.bitwise_or.reduce(np.array(sets, np.uint64).reshape(-1, 1, 8) * picks, axis=2).ravel()
+
+
+def _depends_on(edges: Edges, fact: int) -> bool:
+    return any((edge.contexts >> each ^ edge.contexts >> (each ^ fact)) & 1 for edge in edges for each in CONTEXTS)
 
 
 def _build(parser: Parser, is_whole: bool) -> Automaton:
-    first = first_at_start = last = last_at_end = heads = matches_empty = 0
-    successors, numbered = [0] * MOST_ITEMS, list[tuple[int, Item]]()
-    for sequence in parser.choice:
-        at_start, at_end = sequence[:1] == [Item(START)], sequence[-1:] == [Item(END)]
-        sequence = sequence[at_start : len(sequence) - at_end]
-        items = [*zip(range(MOST_ITEMS - 1 - len(numbered), -1, -1), sequence)]
-        if len(items) < len(sequence) or any(item.atom in (START, END) for item in sequence):
-            raise NotSimpleError
-        (starts, may_be_empty), (ends, _) = _reachable(items), _reachable(items[::-1])
-        if not is_whole and (may_be_empty or any(item.is_lazy and starts >> bit & 1 for bit, item in items)):
-            raise NotSimpleError
-        first_at_start, last_at_end, matches_empty = (
-            first_at_start | starts,
-            last_at_end | ends,
-            matches_empty | may_be_empty,
-        )
-        first |= 0 if at_start or is_whole else starts
-        last |= 0 if at_end or is_whole else ends
-        heads |= 1 << items[0][0] if items else 0
-        for at, (bit, item) in enumerate(items):
-            successors[bit] = _reachable(items[at + 1 :])[0] | item.repeats << bit
-        numbered += items
-    skippable = sum(item.is_optional << bit for bit, item in numbered) & ~heads
-    repeating = sum(item.repeats << bit for bit, item in numbered)
-    lazy = sum(item.is_lazy << bit for bit, item in numbered)
-    header = [first, first_at_start, last, last_at_end, heads, skippable, repeating, lazy, matches_empty, *successors]
-    atoms = {item.atom for _, item in numbered}
-    of_ascii, ranges = _character_tables({atom: sum(1 << b for b, i in numbered if i.atom == atom) for atom in atoms})
-    groups = [sum(1 << bit for bit, item in numbered if n in item.groups) for n in range(1, parser.group_count + 1)]
-    words = np.concatenate([np.array(header, np.uint64), of_ascii, ranges.ravel()])
-    return Automaton(adopt(words), [2**MOST_ITEMS - 1, *groups], first != first_at_start)
+    fragment = sequence(parser.fragment, empty(contexts_with(AT_END))) if is_whole else parser.fragment
+    count = len(fragment.atoms)
+    lists = [*fragment.successors, *[[]] * (MOST_ITEMS - count), fragment.first]
+    edges, chunks = [edge for each in lists for edge in each], max(-(-count // 8), 1)
+    sources = [_leading_to(fragment, context) for context in range(AT_START)]
+    first = sum({1 << edge.target for edge in fragment.first if edge.target != EXIT})
+    header = [chunks, _depends_on(edges, AT_WORD_EDGE), fragment.may_be_empty, first, *(each[EXIT] for each in sources)]
+    items_of = {atom: sum(1 << at for at in range(count) if fragment.atoms[at] == atom) for atom in fragment.atoms}
+    of_ascii, ranges = _character_tables(items_of)
+    words = [
+        np.array([*header, *accumulate(map(len, lists), initial=0)], np.uint64),
+        of_ascii,
+        *(_unions(sources[context][: 8 * chunks]) for context in (0, AT_WORD_EDGE)),
+        np.array([edge.target | edge.contexts << 8 | edge.marks << 16 for edge in edges], np.uint64),
+        ranges.ravel(),
+    ]
+    looks_back = _depends_on(fragment.first, AT_START) or _depends_on(fragment.first, AT_WORD_EDGE)
+    return Automaton(adopt(np.concatenate(words)), parser.group_count, fragment.may_be_empty, looks_back)
 
 
 @lru_cache(256)

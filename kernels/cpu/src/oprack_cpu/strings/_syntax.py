@@ -1,11 +1,24 @@
-"""Reads the regular expressions that are a choice of sequences of single characters. RE2 has checked their syntax."""
+"""Reads regular expressions into fragments. RE2 has checked their syntax, and says what their classes hold."""
 
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
-MOST_ITEMS = 64
+from oprack_cpu.strings._fragments import (
+    ANYWHERE,
+    AT_END,
+    AT_START,
+    AT_WORD_EDGE,
+    Fragment,
+    NotSimpleError,
+    character,
+    contexts_with,
+    either,
+    empty,
+    looped,
+    optional,
+    sequence,
+)
 
 _ATOM = re.compile(
     r"""\[\^?+\]?+(?:\[:\^?\w+:\]|\\.|[^\]\\\[]|\[(?!:))*+\] | \\[dswDSWafnrtv] | \\[pP](?:\{\^?\w+\}|[A-Z])
@@ -14,85 +27,84 @@ _ATOM = re.compile(
 )
 _QUANTIFIER = re.compile(r"(?:([*+?])|\{(0|[1-9]\d?)(?:(,)(0|[1-9]\d?)?)?\})(\??)", re.A)
 _BOUNDS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
-START, END = "^", "$"
-
-
-class NotSimpleError(Exception):
-    """Only RE2 can match this pattern."""
-
-
-class Item(NamedTuple):
-    """One character of a match, or one of the two anchors."""
-
-    atom: str
-    groups: tuple[int, ...] = ()  # The numbers of the groups around it.
-    is_optional: bool = False
-    repeats: bool = False
-    is_lazy: bool = False
-
-
-Choice = list[list[Item]]  # Earlier sequences are preferred.
+_ASSERTION = re.compile(r"[$^]|\\[AzbB]")
+_ASSERTED = {
+    **dict.fromkeys(("^", r"\A"), contexts_with(AT_START)),
+    **dict.fromkeys(("$", r"\z"), contexts_with(AT_END)),
+    r"\b": contexts_with(AT_WORD_EDGE),
+    r"\B": ANYWHERE - contexts_with(AT_WORD_EDGE),
+}
+_FLAGS = re.compile(r"\(\?([imsU]*)-?([imsU]*)([:)])")
+_GROUP = re.compile(r"\((?:\?P?<\w+>)?", re.A)
+_LAST_MARKED_GROUP = 9  # A rewrite cannot name a later one.
 
 
 class Parser:
-    """With `is_ordered`, the choice prefers the same match as the pattern. Otherwise it only has the same matches."""
+    """With `is_ordered`, the fragment prefers the same match as the pattern. Otherwise it only has the same matches."""
 
     def __init__(self, pattern: str, is_ordered: bool) -> None:
         self._pattern, self._is_ordered = pattern, is_ordered
         self._at = self.group_count = 0
-        self.choice = self._choice(())
+        self._flags = set[str]()
+        self.fragment = self._choice()
 
-    def _take(self, text: str) -> bool:
-        is_next = self._pattern.startswith(text, self._at)
-        self._at += len(text) * is_next
-        return is_next
+    def _take(self, token: re.Pattern[str]) -> re.Match[str] | None:
+        if found := token.match(self._pattern, self._at):
+            self._at = found.end()
+        return found
 
-    def _choice(self, groups: tuple[int, ...]) -> Choice:
-        choice = self._sequence(groups)
-        while self._take("|"):
-            choice += self._sequence(groups)
+    def _choice(self) -> Fragment:
+        """Read on to the end of the group, and step over that."""
+        choice = self._sequence()
+        while self._pattern.startswith("|", self._at):
+            self._at += 1
+            choice = either(choice, self._sequence())
+        self._at += 1
         return choice
 
-    def _sequence(self, groups: tuple[int, ...]) -> Choice:
-        choice: Choice = [[]]
+    def _sequence(self) -> Fragment:
+        whole = empty()
         while self._pattern[self._at : self._at + 1] not in ("", "|", ")"):
-            endings = self._repeated(self._part(groups), groups)
-            # Multiplying out would put this choice before the earlier ones of how often to repeat.
-            is_elastic = any(item.is_optional or item.repeats for items in choice for item in items)
-            if self._is_ordered and is_elastic and len(endings) > 1:
-                raise NotSimpleError
-            choice = [items + ending for items in choice for ending in endings]
-            if len(choice) > MOST_ITEMS or sum(map(len, choice)) > 3 * MOST_ITEMS:
-                raise NotSimpleError
-        return choice
+            if part := self._part():
+                whole = sequence(whole, self._repeated(part))
+        return whole
 
-    def _part(self, groups: tuple[int, ...]) -> Choice:
-        if self._take(START) or self._take(END):
-            return [[Item(self._pattern[self._at - 1])]]
-        if not self._take("(?:"):
-            if not self._take("("):
-                if not (atom := _ATOM.match(self._pattern, self._at)):
-                    raise NotSimpleError
-                self._at = atom.end()
-                return [[Item(atom[0], groups)]]
+    def _part(self) -> Fragment | None:
+        """Read a character, an assertion or a group. A change of flags gives None."""
+        outer_flags = self._flags
+        if found := self._take(_ATOM):
+            flags = "".join(sorted(self._flags & {"i", "s"}))
+            return character(f"(?{flags}:{found[0]})" if flags else found[0])
+        if found := self._take(_ASSERTION):
+            if "m" in self._flags and found[0] in "^$":
+                raise NotSimpleError
+            return empty(_ASSERTED[found[0]])
+        if found := self._take(_FLAGS):
+            self._flags = (outer_flags | set(found[1])) - set(found[2])
+            if found[3] == ")":
+                return None
+            group = self._choice()
+        elif self._take(_GROUP):
             self.group_count += 1
-            groups = (*groups, self.group_count)
-        choice = self._choice(groups)
-        self._take(")")
-        return choice
+            mark = 4**self.group_count * (self.group_count <= _LAST_MARKED_GROUP)
+            group = sequence(empty(marks=mark), self._choice(), empty(marks=2 * mark))
+        else:
+            raise NotSimpleError
+        self._flags = outer_flags
+        return group
 
-    def _repeated(self, part: Choice, groups: tuple[int, ...]) -> Choice:
-        if not (found := _QUANTIFIER.match(self._pattern, self._at)):
+    def _repeated(self, part: Fragment) -> Fragment:
+        if not (found := self._take(_QUANTIFIER)):
             return part
-        self._at = found.end()
         sign, low, comma, high, lazy = found.groups()
         least, most = _BOUNDS[sign] if sign else (int(low), int(high) if high else None if comma else int(low))
-        item = part[0][0] if len(part) == len(part[0]) == 1 else None
-        if item is None or item.atom in (START, END) or item.is_optional or item.repeats:
-            if (least, most) != (0, 1):
-                raise NotSimpleError
-            return [[], *part] if lazy else [*part, []]
-        if item.groups != groups and most != 1:  # Such a group would hold only its last character.
+        is_lazy = bool(lazy) != ("U" in self._flags)
+        if self._is_ordered and part.may_be_empty and most != 1:  # RE2 has rules of its own for a turn that is empty.
             raise NotSimpleError
-        extra = item._replace(is_optional=True, repeats=most is None, is_lazy=bool(lazy))
-        return [[item] * least + [extra] * (1 if most is None else most - least)]
+        if most is None:
+            loop = looped(part, is_lazy)
+            return sequence(*[part] * (least - 1), loop) if least else optional(loop, is_lazy)
+        extra = empty()
+        for _ in range(most - least):
+            extra = optional(sequence(part, extra), is_lazy)
+        return sequence(*[part] * least, extra)

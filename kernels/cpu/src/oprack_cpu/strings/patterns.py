@@ -42,9 +42,9 @@ def _replacing(pattern: bytes, rewrite: bytes) -> tuple[Tensor, Tensor, Tensor] 
     for group, backslash, text in _REWRITE_PART.findall(rewrite):
         if backslash or text:
             pieces[-1] += backslash or text
-        elif group and int(group) < len(automaton.groups):
+        elif group and int(group) <= automaton.group_count:
             pieces.append(b"")
-            groups.append(automaton.groups[int(group)])
+            groups.append(int(group))
         else:
             return None
     return automaton.words, adopt(np.array(pieces, object), string), adopt(np.array(groups, np.uint64))
@@ -69,8 +69,8 @@ def split(plan: Plan) -> Run:
     def run(input: Tensor, *given: Tensor) -> Any:
         texts = _texts(plan, given)
         delimiters, kept = automaton_for(texts[0], False), automaton_for(texts[1], True)
-        if delimiters is None or kept is None or delimiters.looks_back:  # This op lets `^` match after each delimiter.
-            return None
+        if delimiters is None or kept is None or delimiters.may_be_empty or delimiters.looks_back:
+            return None  # This op searches what follows each delimiter as a text of its own.
         return call(texts, input, delimiters.words, kept.words)
 
     return run

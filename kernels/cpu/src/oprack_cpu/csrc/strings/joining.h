@@ -3,14 +3,6 @@
 
 #include "packed.h"
 
-INLINE bool write_joined(string_writer *writer, const oprack_string *parts, int64_t count, oprack_string separator) {
-  char *to = begin_string(writer, total_bytes(parts, count) + count * separator.size);
-  if (!to) return false;
-  for (int64_t i = 0; i < count; i++) to = append(i ? append(to, separator) : to, parts[i]);
-  end_string(writer, to);
-  return true;
-}
-
 static inline oprack_status join_run(oprack_call *call) {
   int32_t count = oprack_input_count(call);
   oprack_string *parts = oprack_allocate_temporary(call, (size_t)(count + 1) * sizeof *parts);

@@ -123,6 +123,14 @@ INLINE bool write_string(string_writer *writer, oprack_string text) {
   return room != NULL;
 }
 
+INLINE bool write_joined(string_writer *writer, const oprack_string *parts, int64_t count, oprack_string separator) {
+  char *to = begin_string(writer, total_bytes(parts, count) + count * separator.size);
+  if (!to) return false;
+  for (int64_t i = 0; i < count; i++) to = append(i ? append(to, separator) : to, parts[i]);
+  end_string(writer, to);
+  return true;
+}
+
 /* Parts of the strings of input 0, in a row for each. */
 typedef struct {
   oprack_call *call;
