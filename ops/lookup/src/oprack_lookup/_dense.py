@@ -75,14 +75,16 @@ class DenseTable(Table):
         keys = np.tile(self._marks[0].reshape(1, -1), (count, 1))
         blank = b"" if self.value_dtype.numpy.hasobject else 0
         values = np.full((count, math.prod(self.value_shape)), blank, self.value_dtype.numpy)
-        taken: set[int] = set()
-        for key, value in entries.items():
+        taken: dict[int, None] = {}  # In the order of the entries.
+        for key in entries:
             at, probes = _hash(key) % count, 0
             while at in taken:
                 probes += 1
                 at = (at + probes) % count
-            taken.add(at)
-            keys[at], values[at] = np.array(key, keys.dtype), np.array(value, values.dtype)
+            taken[at] = None
+        places = np.fromiter(taken, np.int64)
+        keys[places] = np.array(list(entries), keys.dtype).reshape(len(entries), keys.shape[1])
+        values[places] = self._array(entries.values(), len(entries)).reshape(len(entries), values.shape[1])
         return keys, values
 
     def _batch_shape(self, keys: Array) -> tuple[int, ...]:

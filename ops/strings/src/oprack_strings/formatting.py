@@ -62,7 +62,9 @@ def as_string_kernel(input: Array, T: DType, spec: bytes, text_spec: bytes, fill
         return each(lambda value: repr(value).encode(), input)
     if T.is_integer:
         return strings(_write_numbers(spec, input), input.shape)
-    return each((b"false", b"true").__getitem__ if T is bool_ else spec.__mod__, input)
+    if T is bool_:
+        return np.array([b"false", b"true"], object).take(input.ravel()).reshape(input.shape)
+    return each(spec.__mod__, input)
 
 
 string_format = define(

@@ -2,6 +2,8 @@
 
 import struct
 
+import numpy as np
+
 from oprack import errors
 from oprack.pack import Array
 
@@ -25,13 +27,21 @@ class Table:
         start, size = self._span(self._place(field), item_size)
         return self._data[start : start + size]
 
-    def string_at(self, field: int, index: int) -> bytes:
-        """Return an element of a vector of strings."""
+    def strings_at(self, field: int, indices: Array) -> list[bytes]:
+        """Return some elements of a vector of strings."""
         start, size = self._span(self._place(field), 4)
-        if index * 4 >= size:
+        if (indices >= size // 4).any():
             raise damaged(self._name)
-        start, size = self._span(start + index * 4, 1)
-        return bytes(self._data[start : start + size])
+        places = start + 4 * indices.astype(np.int64)
+        starts = places + self._sizes_at(places) + 4
+        if ((ends := starts + self._sizes_at(starts - 4)) > len(self._data)).any():
+            raise damaged(self._name)
+        return [self._data[start:end].tobytes() for start, end in zip(starts.tolist(), ends.tolist())]
+
+    def _sizes_at(self, places: Array) -> Array:
+        if (places > len(self._data) - 4).any():
+            raise damaged(self._name)
+        return np.frombuffer(self._data, np.uint8)[places[:, None] + np.arange(4)].view("<u4").ravel()
 
     def _read(self, layout: str, at: int) -> int:
         if not 0 <= at <= len(self._data) - struct.calcsize(layout):

@@ -105,14 +105,14 @@ def detokenize_kernel(input_values: Array, input_row_splits: Array, wp_model: Ar
     require(model.number(_DETOKENIZES, "?"), "wp_model was made without support_detokenization")
     is_suffix, suffix = model.vector(_IS_SUFFIX), bytes(model.vector(_SUFFIX))
     require_indices("input_values", input_values, len(is_suffix))
-    ids = np.unique(input_values).tolist()
-    joined = {at: (b"" if is_suffix[at] else b" ") + model.string_at(_VOCABULARY, at) for at in ids}
-
-    def text_of(row: list[int]) -> bytes:
-        text = b"".join(map(joined.__getitem__, row))
-        return suffix + text if row and is_suffix[row[0]] else text[1:]
-
-    return strings(map(text_of, rows_of("input_row_splits", input_values, input_row_splits)))
+    ids = np.flatnonzero(np.bincount(input_values))
+    pieces, joined = model.strings_at(_VOCABULARY, ids), np.empty(len(is_suffix), object)
+    joined[ids] = strings(piece if is_suffix[at] else b" " + piece for at, piece in zip(ids.tolist(), pieces))
+    rows, firsts = rows_of("input_row_splits", joined[input_values], input_row_splits), input_row_splits.tolist()
+    return strings(
+        suffix + b"".join(row) if row and is_suffix[input_values[first]] else b"".join(row)[1:]
+        for row, first in zip(rows, firsts)
+    )
 
 
 @normalize.check

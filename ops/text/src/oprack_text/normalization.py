@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from oprack.pack import INDICES, Array, Checked, Ints, Spec, define, require, require_rank
 from oprack_text._corpus import decoded, encoded
 from oprack_text._properties import DEFAULT_IGNORABLE, composing
-from oprack_text._rows import rows_of, strings
+from oprack_text._rows import require_splits, strings
 
 _FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _MAX_FOLDS = 1 << 16
@@ -86,9 +87,10 @@ def _may_interact(form: Any, before: str, character: str) -> bool:
     return is_open and (unicodedata.combining(start) > 0 or start in seconds)
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)  # It never changes, but a frozen one takes twice as long to make.
 class OffsetsMap:
     source: bytes
+    result: bytes
     form: Any
 
     @cached_property
@@ -96,7 +98,7 @@ class OffsetsMap:
         """Cut the source where nothing combines across. Give the offsets after and before, and which pieces changed."""
         normal, pieces = partial(unicodedata.normalize, self.form), list[str]()
         for each in decoded(self.source):
-            if pieces and _may_interact(self.form, pieces[-1], each):
+            if pieces and not each.isascii() and _may_interact(self.form, pieces[-1], each):
                 pieces[-1] += each
             else:
                 pieces.append(each)
@@ -123,8 +125,9 @@ def check_with_map(input: Spec, normalization_form: str) -> Checked:
 
 @normalize_with_map.kernel
 def normalize_with_map_kernel(input: Array, form: str) -> tuple[Array, Array]:
-    maps = np.fromiter((OffsetsMap(data, form) for data in input.flat), object)
-    return normalize_kernel(input, form), maps.reshape(input.shape)
+    results = normalize_kernel(input, form)
+    maps = np.fromiter(map(OffsetsMap, input.flat, results.flat, repeat(form)), object, input.size)
+    return results, maps.reshape(input.shape)
 
 
 @find_offsets.check
@@ -140,6 +143,11 @@ def find_offsets_kernel(offsets_map: Array, input_offsets_values: Array, input_o
     require(
         all(isinstance(each, OffsetsMap) for each in maps), "offsets_map must come from NormalizeUTF8WithOffsetsMap"
     )
-    rows = rows_of("input_offsets_splits", input_offsets_values, input_offsets_splits)
-    found = [each.source_of(offset) for each, row in zip(maps, rows) for offset in row]
-    return np.array(found, np.int64).reshape(input_offsets_values.shape)
+    offsets, splits = input_offsets_values.ravel(), input_offsets_splits
+    require_splits("input_offsets_splits", splits, offsets.size)
+    found = offsets.clip(0, np.array([len(each.source) for each in maps], np.int64).repeat(np.diff(splits)))
+    for row, each in enumerate(maps):
+        if each.result != each.source:
+            span = slice(splits[row], splits[row + 1])
+            found[span] = [*map(each.source_of, offsets[span].tolist())]
+    return found.reshape(input_offsets_values.shape)

@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
+from functools import cached_property
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
-from oprack import DType, Tensor, errors, int32, raw_ops, string
+from oprack import DType, Tensor, config, errors, int32, raw_ops, string
 from oprack.pack import (
     INDICES,
     Array,
@@ -34,6 +35,7 @@ warnings.filterwarnings("ignore", r"builtin type swig\w+ has no __module__", Dep
 from sentencepiece import SentencePieceProcessor, sentencepiece_pb2  # noqa: E402
 
 _PIECES = TypeSet([int32, string])
+_BYTES_FOR_A_THREAD = 4096  # The library starts its threads anew for each batch.
 _FLAGS = "add_bos: bool, add_eos: bool, reverse: bool"
 _ENCODING = (
     f"input: string, nbest_size: int32, alpha: float32, {_FLAGS};"
@@ -64,11 +66,19 @@ class Model(Resource):
     def create(self) -> Tensor:
         return raw_ops.SentencepieceOp(model=self._serialized)
 
+    @cached_property
+    def pieces(self) -> Array:
+        return strings(self.processor.IdToPiece(number).encode() for number in range(self.processor.GetPieceSize()))
 
-def _processor(handle: Array) -> Any:
+    @cached_property
+    def ids(self) -> dict[bytes, int]:
+        return {piece: self.processor.PieceToId(piece) for piece in self.pieces.tolist()}
+
+
+def _model(handle: Array) -> Model:
     if not (handle.size == 1 and isinstance(model := handle.item(), Model)):
         raise errors.InvalidArgumentError("sp_handle must be the handle of a SentencePiece model")
-    return model.processor
+    return model
 
 
 def _reader(name: str, rest: str, doc: str, **types: TypeSet) -> Op:
@@ -143,7 +153,9 @@ def _encoded(processor: Any, input: Array, nbest_size: Array, alpha: Array, kind
     texts = input.ravel().tolist()
     with _reported("the input"):
         if ((nbest_size == 0) | (nbest_size == 1)).all():
-            return list(processor.Encode(texts, out_type=kind, num_threads=1))
+            most = config.threading.get_intra_op_parallelism_threads()
+            threads = min(most, 1 + sum(map(len, texts)) // _BYTES_FOR_A_THREAD)
+            return list(processor.Encode(texts, out_type=kind, num_threads=threads))
         sizes, alphas = (np.broadcast_to(each.ravel(), len(texts)).tolist() for each in (nbest_size, alpha))
         return [
             processor.Encode(text, out_type=kind, enable_sampling=size not in (0, 1), nbest_size=size, alpha=alpha)
@@ -180,7 +192,7 @@ def tokenize_kernel(
     out_type: DType,
     return_nbest: bool,
 ) -> tuple[Array, Array]:
-    processor, kind = _processor(sp_handle), str if out_type is string else int  # Pieces of bytes come as bytes.
+    processor, kind = _model(sp_handle).processor, str if out_type is string else int  # Pieces of bytes come as bytes.
     first = _marks(processor, add_bos, processor.bos_id(), out_type)
     last = _marks(processor, add_eos, processor.eos_id(), out_type)
     if return_nbest:
@@ -203,15 +215,15 @@ def with_offsets_kernel(
     reverse: Array,
     out_type: DType,
 ) -> tuple[Array, ...]:
-    processor = _processor(sp_handle)
+    processor = _model(sp_handle).processor
     first = _marks(processor, add_bos, processor.bos_id(), out_type)
     last = _marks(processor, add_eos, processor.eos_id(), out_type)
     messages = _encoded(processor, input, nbest_size, alpha, "serialized_proto")  # The one form that counts bytes.
-    found = [sentencepiece_pb2.SentencePieceText.FromString(each).pieces for each in messages]
+    found = [[*sentencepiece_pb2.SentencePieceText.FromString(each).pieces] for each in messages]
     rows = [[piece.piece.encode() if out_type is string else piece.id for piece in row] for row in found]
-    offsets, nowhere = [[(piece.begin, piece.end) for piece in row] for row in found], [(0, 0)]
-    spans, _ = _joined(offsets, first and nowhere, last and nowhere, reverse, (np.int64, 2))
-    return *_joined(rows, first, last, reverse, out_type.numpy), spans[:, 0], spans[:, 1]
+    starts, ends = [[piece.begin for piece in row] for row in found], [[piece.end for piece in row] for row in found]
+    offsets = (_joined(each, first and [0], last and [0], reverse, np.int64)[0] for each in (starts, ends))
+    return *_joined(rows, first, last, reverse, out_type.numpy), *offsets
 
 
 @detokenize.check
@@ -225,7 +237,7 @@ def check_detokenize(input_values: Spec, input_splits: Spec, add_bos: Spec, add_
 
 @detokenize.kernel
 def detokenize_kernel(sp_handle: Array, input_values: Array, input_splits: Array, reverse: Array, T: DType) -> Array:
-    processor, step = _processor(sp_handle), -1 if reverse.item() else 1
+    processor, step = _model(sp_handle).processor, -1 if reverse.item() else 1
     if T is int32 and (outside := input_values[(input_values < 0) | (input_values >= processor.GetPieceSize())]).size:
         raise errors.OutOfRangeError(f"the model has no piece with the id {outside[0]}")
     rows = rows_of("input_splits", input_values, input_splits)
@@ -236,17 +248,19 @@ def detokenize_kernel(sp_handle: Array, input_values: Array, input_splits: Array
 
 
 vocab_size.check(lambda: ())
-vocab_size.kernel(lambda sp_handle: np.array(_processor(sp_handle).GetPieceSize()))
+vocab_size.kernel(lambda sp_handle: np.array(_model(sp_handle).processor.GetPieceSize()))
 together(to_pieces, to_ids).check(lambda input: input.shape)
 
 
 @to_pieces.kernel
 def to_pieces_kernel(sp_handle: Array, input: Array) -> Array:
-    processor = _processor(sp_handle)
-    require_indices("input", input, processor.GetPieceSize())
-    return strings(processor.IdToPiece(number).encode() for number in input.ravel().tolist()).reshape(input.shape)
+    pieces = _model(sp_handle).pieces
+    require_indices("input", input, pieces.size)
+    return pieces.take(input.ravel()).reshape(input.shape)
 
 
 @to_ids.kernel
 def to_ids_kernel(sp_handle: Array, input: Array) -> Array:
-    return np.fromiter(map(_processor(sp_handle).PieceToId, input.flat), np.int32).reshape(input.shape)
+    model = _model(sp_handle)
+    ids = map(model.ids.get, input.ravel().tolist(), repeat(model.processor.unk_id()))
+    return np.fromiter(ids, np.int32, input.size).reshape(input.shape)

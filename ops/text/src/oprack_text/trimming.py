@@ -66,7 +66,5 @@ def trim_kernel(
 @masks.kernel(widen=False)
 def masks_kernel(max_sequence_length: Array, input_values: list[Array], input_row_splits: list[Array]) -> list[Array]:
     shares = _shares(max_sequence_length, input_values, input_row_splits)
-    return [
-        np.arange(splits[-1]) < np.repeat(splits[:-1] + share, np.diff(splits))
-        for splits, share in zip(input_row_splits, shares)
-    ]
+    runs = (np.column_stack([share, np.diff(splits) - share]) for splits, share in zip(input_row_splits, shares))
+    return [np.tile([True, False], len(lengths)).repeat(lengths.ravel()) for lengths in runs]
