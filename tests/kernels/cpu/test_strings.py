@@ -221,14 +221,16 @@ def test_raw_numbers(same, texts):
             same("DecodeRaw", bytes=input, out_type=dtype)
 
 
-ATOMS = [*"aab .é", "[^a]", r"\w", r"\S", "[a-é]", r"\p{Han}", r"\x00", "[[:punct:]]", r"\."]
+ATOMS = [*"aabz .é", "[^a]", r"\w", r"\S", "[a-é]", r"\p{Han}", r"\x00", "[[:punct:]]", r"\."]
 
 
 def random_pattern(draw, depth=0):
     def part():
-        atom = draw.choice(["(%s)", "(?:%s)"]) % random_pattern(draw, 1) if draw.random() < 0.2 > depth else None
-        quantifiers = ["", "", "?", "??"] if atom else ["", "", "", "", "+", "+", "*", "?", "+?", "*?", "{2}", "{1,2}?"]
-        return (atom or draw.choice(ATOMS)) + draw.choice(quantifiers)
+        if draw.random() < 0.12:
+            return draw.choice([r"\b", r"\B", r"\A", r"\z", "(?i)", "(?U)", "(?m)", "()"])
+        group = draw.choice(["(%s)", "(%s|)", "(?:%s)", "(?s-i:%s)"])
+        atom = group % random_pattern(draw, 1) if draw.random() < 0.2 > depth else draw.choice(ATOMS)
+        return atom + draw.choice(["", "", "", "", "+", "+", "*", "?", "??", "+?", "*?", "{2}", "{1,2}?", "{2,}"])
 
     def sequence():
         return (
@@ -251,12 +253,20 @@ def test_random_patterns(same, texts, draw):
 
 
 @pytest.mark.parametrize(
-    "pattern", [r"[^\w\s]", "<.*?>", r"^\s+|\s+$", "(a)(b+)?", r"(?:ab|Z)\S*", r"\P{L}{1,2}", "a" * 64]
+    "pattern",
+    [
+        *[r"[^\w\s]", "<.*?>", r"^\s+|\s+$", "(a)(b+)?", r"(?:ab|Z)\S*", r"\P{L}{1,2}", "a" * 64],
+        *[r"\bab\b", r"\B", "(?i)k|z", r"\s*", r"(?P<word>\w+ ?)+", ""],
+    ],
 )
 def test_usual_patterns_need_no_python(same, texts, pattern):
-    input = texts(30, parts=[*WELL_FORMED, b"<", b">", b"a" * 64])
+    input = texts(30, parts=[*WELL_FORMED, b"<", b">", b"a" * 64, "\N{KELVIN SIGN}".encode()])
     same("StaticRegexReplace", input=input, pattern=pattern, rewrite=r"[\0]")
     same("StaticRegexFullMatch", input=input, pattern=pattern)
+
+
+def test_a_repeated_group_holds_its_last_turn(same):
+    same("StaticRegexReplace", input=["xabab", "aba", "bb"], pattern="(?:(a)|(b))+", rewrite=r"\2-\1")
 
 
 @pytest.mark.parametrize(
@@ -348,6 +358,19 @@ def test_whitespace_tokens(same, texts):
     spaces = np.packbits(np.isin(np.arange(0x6800), [9, 32, ord("é"), ord("東")]), bitorder="little").tobytes()
     for shape in SHAPES:
         same("TFText>WhitespaceTokenizeWithOffsetsV2", input_values=texts(*shape), input_config=spaces)
+
+
+def test_older_examples(same):
+    features = {"i": {"int64_list": {"value": [-1, 7]}}, "b": {"bytes_list": {"value": [b"a\0"]}}}
+    record = oprack.train.Example(features={"feature": features}).SerializeToString()
+    for records in [], [record, b""], [record, b"\n"]:
+        for sparse_key in "i", "b":
+            same(
+                "ParseExample",
+                serialized=oprack.constant(records, oprack.string),
+                **{"names": [], "sparse_keys": [sparse_key], "sparse_types": [oprack.int64]},
+                **{"dense_keys": ["b", "f"], "dense_defaults": [["?"], 0.5], "dense_shapes": [[1], []]},
+            )
 
 
 def test_sequence_examples(same, draw):

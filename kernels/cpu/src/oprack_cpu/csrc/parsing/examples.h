@@ -1,4 +1,4 @@
-/* ParseExampleV2. */
+/* ParseExample and its V2. */
 #pragma once
 
 #include "features.h"
@@ -209,10 +209,23 @@ OUTLINE oprack_status write_features(oprack_call *call, feature_keys keys, const
   return status;
 }
 
-static inline oprack_status examples_run(oprack_call *call) {
+static inline oprack_status parse_examples(oprack_call *call, feature_keys keys, int32_t first_default) {
   const oprack_string *examples = oprack_input(call, SERIALIZED)->data;
   int64_t row = 0;
-  oprack_status status = write_features(call, keys_in_inputs(call, SPARSE_KEYS), oprack_find_attr(call, "dense_shapes"),
-                                        DENSE_DEFAULTS, &row);
+  oprack_status status = write_features(call, keys, oprack_find_attr(call, "dense_shapes"), first_default, &row);
   return status == OPRACK_DECLINED ? refuse_example(call, row, examples[row]) : status;
+}
+
+static inline oprack_status examples_run(oprack_call *call) {
+  return parse_examples(call, keys_in_inputs(call, SPARSE_KEYS), DENSE_DEFAULTS);
+}
+
+/* Here each key is an input of its own. */
+static inline oprack_status older_examples_run(oprack_call *call) {
+  int32_t sparse = (int32_t)oprack_attr_int(call, "Nsparse"), dense = (int32_t)oprack_attr_int(call, "Ndense");
+  feature_keys keys = {NULL, sparse, dense, 0, sparse + dense};
+  keys.all = oprack_allocate_temporary(call, (size_t)(keys.count + 1) * sizeof *keys.all);
+  for (int32_t i = 0; keys.all && i < keys.count; i++)
+    keys.all[i] = *(const oprack_string *)oprack_input(call, SPARSE_KEYS + i)->data;
+  return parse_examples(call, keys, SPARSE_KEYS + keys.count);
 }

@@ -44,9 +44,11 @@ OUTLINE bool begin_matching(matcher *self, oprack_call *call, int32_t input) {
   const automaton *pattern = words->data;
   if (!is_automaton(pattern, words->size))
     return oprack_fail(call, OPRACK_INVALID_ARGUMENT, "input %d is no automaton", input), false;
-  const uint64_t *edges = pattern->predecessors[2 * pattern->chunks], *ranges = edges + pattern->edge_starts[ENTRANCE + 1];
+  const uint64_t *edges = pattern->predecessors[2 * pattern->chunks],
+                 *ranges = edges + pattern->edge_starts[ENTRANCE + 1];
   int64_t longest = longest_string(input_strings(call, 0), oprack_input(call, 0)->size);
-  *self = (matcher){pattern, edges, (const uint64_t(*)[2])ranges, ((const uint64_t *)words->data + words->size - ranges) / 2,
+  *self = (matcher){pattern, edges, (const uint64_t(*)[2])ranges,
+                    ((const uint64_t *)words->data + words->size - ranges) / 2,
                     oprack_allocate_temporary(call, (size_t)(longest + 1) * sizeof *self->live)};
   return self->live != NULL;
 }
@@ -56,7 +58,8 @@ INLINE bool is_word_byte(char byte) {
 }
 
 INLINE int context_at(bool sees_words, oprack_string text, int64_t at) {
-  bool is_edge = sees_words && (at && is_word_byte(text.data[at - 1])) != (at < text.size && is_word_byte(text.data[at]));
+  bool is_edge =
+      sees_words && (at && is_word_byte(text.data[at - 1])) != (at < text.size && is_word_byte(text.data[at]));
   return is_edge * AT_WORD_EDGE + (at == text.size) * AT_END + !at * AT_START;
 }
 
@@ -114,7 +117,8 @@ INLINE bool next_match(const matcher *self, oprack_string text, int64_t at, int6
     if ((edge = edge_from(self, ENTRANCE, text, at))) break;
   }
   for (marks[0] = at; edge; edge = edge_from(self, *edge % ITEM_COUNT, text, at)) {
-    for (uint64_t bits = *edge >> 16 & ((1 << MARK_COUNT) - 4); bits; bits &= bits - 1) marks[__builtin_ctzll(bits)] = at;
+    for (uint64_t bits = *edge >> 16 & ((1 << MARK_COUNT) - 4); bits; bits &= bits - 1)
+      marks[__builtin_ctzll(bits)] = at;
     if (*edge & EXIT) break;
     uint8_t lead = (uint8_t)text.data[at];
     at += lead < 0x80 ? 1 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
@@ -124,7 +128,9 @@ INLINE bool next_match(const matcher *self, oprack_string text, int64_t at, int6
 }
 
 /* For a pattern that is anchored at its end. */
-INLINE bool matches_whole(const matcher *self, oprack_string text) { return edge_from(self, ENTRANCE, text, 0) != NULL; }
+INLINE bool matches_whole(const matcher *self, oprack_string text) {
+  return edge_from(self, ENTRANCE, text, 0) != NULL;
+}
 
 static inline oprack_status refuse_malformed(oprack_call *call) {
   return oprack_fail(call, OPRACK_UNIMPLEMENTED, "a string has malformed UTF-8");
