@@ -333,6 +333,14 @@ def test_lookups_follow_a_table_as_it_changes(same, rng, key_type, default):
         table.lookup(drawn(key_type, 180))
 
 
+def test_lookups_in_a_dense_table_refuse_its_reserved_keys(same):
+    table = oprack.lookup.experimental.DenseHashTable(oprack.int64, oprack.float32, [0.0, 0.5], -1, -2)
+    table.insert(np.int64([3, 7]), [[1.0, 2.0], [3.0, 4.0]])
+    for first in 0, -1, -2:
+        keys = np.arange(first, 20, 2 if first else 1)
+        same("LookupTableFindV2", table_handle=table.resource_handle, keys=keys, default_value=[0.0, 0.5])
+
+
 def test_wordpieces(same, texts, draw):
     pieces = ["a", "ab", "##b", "##a", "##é", "é", "##aab", "Z", "##\0", "##"]
     ids = np.int64([0, 1, 2, 3, 4, 5, 6, -1, 8, 9])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
@@ -11,8 +12,8 @@ import numpy as np
 
 from oprack import DType, Tensor, raw_ops
 from oprack.pack import Array, require, require_allocatable
-from oprack.pack.runtime import adopt
-from oprack_lookup._table import Table, unique_name
+from oprack.pack.runtime import adopt, array_of
+from oprack_lookup._table import Index, Table, unique_name
 
 _MASK = 2**64 - 1
 
@@ -64,8 +65,11 @@ class DenseTable(Table):
         while wanted > self._num_buckets * self._max_load_factor:
             self._num_buckets *= 2
 
-    def indexed(self, build: object, count: int) -> None:
-        """It has no index, since each lookup must refuse the reserved keys."""
+    def indexed(self, build: Callable[[Tensor, Tensor], Index], keys: Tensor) -> Index | None:
+        """A lookup must refuse the reserved keys, which only among numbers are quick to find."""
+        if self.key_shape or keys.dtype is not self.key_dtype or not keys.dtype.is_integer:
+            return None
+        return None if any((array_of(keys) == mark).any() for mark in self._marks) else super().indexed(build, keys)
 
     def export(self) -> tuple[Array, Array]:
         """Return every bucket. TensorFlow imports them as they lie, so each key is where its probing looks."""

@@ -111,17 +111,17 @@ class Table(Resource):
             )
         return self._array(map(self._opened().get, self._keys(keys), defaults), math.prod(batch)).reshape(shape)
 
-    def indexed(self, build: Callable[[Tensor, Tensor], Index], count: int) -> Index | None:
-        """Return `build(keys, values)` to a kernel that would look up `count` keys, or None if it should call `find`.
+    def indexed(self, build: Callable[[Tensor, Tensor], Index], keys: Tensor) -> Index | None:
+        """Return what `build` makes of the entries to a kernel that would look up `keys`, or None to have it `find`.
 
         The result is kept until the table changes. A mutable table has it built only once its lookups have cost more.
         """
         indexes = self._indexes
         if build not in indexes:
-            self._asked += count
+            self._asked += math.prod(keys.shape)
             if not self.is_initialized or self.value_dtype is variant or (self.mutable and self._asked < 4 * self.size):
                 return None
-            indexes[build] = build(*map(adopt, self.export(), (self.key_dtype, self.value_dtype)))
+            indexes[build] = build(*map(adopt, self._columns(), (self.key_dtype, self.value_dtype)))
         index: Index = indexes[build]
         return index
 
@@ -130,6 +130,9 @@ class Table(Resource):
         self._indexes, self._asked = {}, 0
 
     def export(self) -> tuple[Array, Array]:
+        return self._columns()
+
+    def _columns(self) -> tuple[Array, Array]:
         entries = self._snapshot()
         return np.fromiter(entries, self.key_dtype.numpy, len(entries)), self._array(entries.values(), len(entries))
 

@@ -132,10 +132,10 @@ find.kernel(
 
 
 @provide("table", "indexed")
-def indexed(handle: Array, build: Callable[[Tensor, Tensor], Index], count: int) -> Index | None:
+def indexed(handle: Array, build: Callable[[Tensor, Tensor], Index], keys: Tensor) -> Index | None:
     """Lets another pack's kernel keep its own index of a table. See `Table.indexed`."""
     table = handle.item()
-    return table.indexed(build, count) if isinstance(table, Table) else None
+    return table.indexed(build, keys) if isinstance(table, Table) else None
 
 
 size = table_op("LookupTableSizeV2(table_handle: resource) -> size: int64", "Counts a table's entries.", ())

@@ -155,6 +155,8 @@ def _encoded(processor: Any, input: Array, nbest_size: Array, alpha: Array, kind
         if ((nbest_size == 0) | (nbest_size == 1)).all():
             most = config.threading.get_intra_op_parallelism_threads()
             threads = min(most, 1 + sum(map(len, texts)) // _BYTES_FOR_A_THREAD)
+            if threads == 1:  # The library would start that one too, and be slower on it.
+                return [processor.Encode(text, out_type=kind) for text in texts]
             return list(processor.Encode(texts, out_type=kind, num_threads=threads))
         sizes, alphas = (np.broadcast_to(each.ravel(), len(texts)).tolist() for each in (nbest_size, alpha))
         return [

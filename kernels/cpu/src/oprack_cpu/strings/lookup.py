@@ -16,8 +16,8 @@ class Index(NamedTuple):
     tensors: tuple[Tensor, Tensor, Tensor]  # The slots, the keys and the values.
 
 
-# The lookup pack's function for a handle, a builder, and the number of keys that are about to be looked up.
-Indexed = Callable[[Array, Callable[[Tensor, Tensor], Index], int], Index | None]
+# The lookup pack's function for a handle, a builder, and the keys that are about to be looked up.
+Indexed = Callable[[Array, Callable[[Tensor, Tensor], Index], Tensor], Index | None]
 
 
 def _build(keys: Tensor, values: Tensor) -> Index:
@@ -28,11 +28,11 @@ def _build(keys: Tensor, values: Tensor) -> Index:
 @front("LookupTableFindV2", types="Tin=string|int32|int64, Tout=string|bool|int32|int64|float32|float64")
 def find(plan: Plan) -> Run:
     indexed: Indexed = provided("table", "indexed")
-    key_type, value_type, count = plan.attrs["Tin"], plan.attrs["Tout"], plan.input_specs[1].size
+    key_type, value_type = plan.attrs["Tin"], plan.attrs["Tout"]
     find_keys = PrivateCall("_FindKeys", K=key_type, V=value_type)
 
     def run(handle: Tensor, keys: Tensor, default: Tensor) -> Any:
-        index = indexed(array_of(handle), _build, count)
+        index = indexed(array_of(handle), _build, keys)
         if index is None or index.specs[0].dtype is not key_type or index.specs[1].dtype is not value_type:
             return None
         return find_keys(index.specs, keys, default, *index.tensors)
@@ -43,10 +43,10 @@ def find(plan: Plan) -> Run:
 @front("WordpieceTokenizeWithOffsets")
 def wordpiece(plan: Plan) -> Run:
     indexed: Indexed = provided("table", "indexed")
-    cut, count = PrivateCall("_Wordpiece", **plan.attrs), plan.input_specs[0].size
+    cut = PrivateCall("_Wordpiece", **plan.attrs)
 
     def run(words: Tensor, handle: Tensor) -> Any:
-        index = indexed(array_of(handle), _build, count)
+        index = indexed(array_of(handle), _build, words)
         if index is None or index.specs[0].dtype is not string or index.specs[1].dtype is not int64:
             return None
         return cut(index.specs, words, *index.tensors)

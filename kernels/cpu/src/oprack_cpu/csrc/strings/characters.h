@@ -28,6 +28,25 @@ static inline int64_t mapped_size(oprack_string text, const oprack_tensor *table
   return size;
 }
 
+enum { NOT_ASCII = 0x80 };
+
+/* Finds the ASCII characters that become one ASCII character. All other bytes get NOT_ASCII. */
+static inline void map_ascii(uint8_t of_byte[256], const oprack_tensor *table, oprack_string replacements) {
+  memset(of_byte, NOT_ASCII, 256);
+  for (int64_t point = 0; point < min(table->size, NOT_ASCII); point++) {
+    character_entry entry = ((const character_entry *)table->data)[point];
+    if (entry.is_known && entry.size == 1 && entry.offset < replacements.size)
+      of_byte[point] = (uint8_t)replacements.data[entry.offset];
+  }
+}
+
+/* Returns false if the string has another byte, so that what it wrote is of no use. */
+INLINE bool write_mapped_ascii(char *to, oprack_string text, const uint8_t of_byte[256]) {
+  for (int64_t at = 0; at < text.size; at++)
+    if ((to[at] = (char)of_byte[(uint8_t)text.data[at]]) & NOT_ASCII) return false;
+  return true;
+}
+
 /* The strings that the table cannot do are copied, and output 1 lists them. */
 static inline oprack_status map_characters_run(oprack_call *call) {
   const oprack_tensor *input = oprack_input(call, 0), *table = oprack_input(call, 1);
@@ -35,11 +54,17 @@ static inline oprack_status map_characters_run(oprack_call *call) {
   int64_t *left = oprack_allocate_temporary(call, (size_t)(input->size + 1) * sizeof *left), left_count = 0;
   if (!left) return NO_MEMORY;
   string_writer writer = writer_for(call, 0);
+  uint8_t of_byte[256];
+  map_ascii(of_byte, table, replacements);
   for (int64_t i = 0; i < input->size; i++) {
     oprack_string text = texts[i];
+    char *to = begin_string(&writer, text.size);
+    if (to && write_mapped_ascii(to, text, of_byte)) {
+      end_string(&writer, to + text.size);
+      continue;
+    }
     int64_t size = mapped_size(text, table, replacements.size);
-    char *to = begin_string(&writer, size < 0 ? text.size : size);
-    if (!to) return NO_MEMORY;
+    if (!to || !(to = begin_string(&writer, max(size, text.size)))) return NO_MEMORY;
     if (size < 0) left[left_count++] = i, to = append(to, text);
     for (int64_t at = 0; size >= 0 && at < text.size;) {
       int32_t point;
