@@ -14,6 +14,7 @@ typedef struct {
   walk batch;         /* a is the input and c the output, in bytes. */
   loop rows, columns; /* Contiguous in the output, and in the input. */
   int64_t row_block, column_block;
+  bool prefetches; /* The output is too large for the cache, and is written in more streams than the CPU follows. */
 } transpose_plan;
 
 typedef struct {
@@ -42,6 +43,7 @@ static inline oprack_status transpose_prepare(oprack_call *call) {
   int64_t area = divide_up(plan.bytes == 4 ? 65536 : 16384, plan.bytes);
   plan.column_block = min(plan.columns.size, max(plan.bytes > 64 ? 8 : 64, round_up(area / plan.rows.size, 16)));
   plan.row_block = round_up(divide_up(area, plan.column_block), 16);
+  plan.prefetches = plan.bytes == 4 && tensor_bytes(in) > 1 << 20 && min(plan.rows.size, plan.columns.size) >= 64;
   return keep_plan(call, &plan, sizeof plan);
 }
 
@@ -71,6 +73,8 @@ static inline void transpose_task(void *context, int64_t begin, int64_t end, int
             columns = min(plan->column_block, plan->columns.size - column);
     const char *from = job->in + at.a;
     char *to = job->out + at.c;
+    for (int64_t i = 0; plan->prefetches && i < columns; i++)
+      for (int64_t j = 0; j < rows * 4; j += 64) __builtin_prefetch(to + i * to_step + j, 1, 2);
     if (plan->bytes == 4 && rows * columns >= 2 * LANES && min(rows, columns) > NARROW)
       transpose_floats((float *)to, to_step / 4, (const float *)from, from_step / 4, rows, columns);
     else WITH_SIZE(plan->bytes, transpose_elements, to, to_step, from, from_step, rows, columns)
