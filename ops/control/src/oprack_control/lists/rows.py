@@ -91,7 +91,7 @@ def open_for_loop(
     A loop may change its flags, and if it `is_written` its rows. There is room for `capacity` elements.
     """
     items = None if handle.ndim else handle.item()
-    if not isinstance(items, TensorList) or dtype not in (None, items.dtype) or items.size > allowance:
+    if not isinstance(items, TensorList) or (dtype is not None and dtype is not items.dtype) or items.size > allowance:
         return None
     size, held = items.size, items.rows
     if dtype is None:  # Only its length matters.
@@ -100,7 +100,8 @@ def open_for_loop(
         return None
     capacity = max(size, _allowed(items, capacity))
     if held is not None and size:
-        is_set = _flags(capacity, np.ones(size, bool) if held.is_set is None else held.is_set)
+        is_set = _flags(capacity)
+        is_set[:size] = True if held.is_set is None else held.is_set
         if not is_written:
             return OpenList(items, held.values, is_set)
         if held.values.nbytes > allowance or (rows := _new_rows(capacity, held.values.shape[1:], dtype)) is None:
