@@ -16,7 +16,7 @@ LIMITS = (
     " use_image_if_no_bounding_boxes: bool = False) -> begin: T, size: T, bboxes: float32"
 )
 MOST_ATTEMPTS = 10_000  # A later one has no real chance, and a user is waiting.
-BOXES_AT_A_TIME = 1 << 13  # Few enough to stay in the cache.
+BOXES_AT_A_TIME = 1 << 14  # Few enough to stay in the cache.
 
 v1 = define(
     f"SampleDistortedBoundingBox({INPUTS}; {SEEDS}, min_object_covered: float = 0.1, {LIMITS}",
@@ -92,8 +92,11 @@ def sample_kernel(
     )
     sides = np.array([height, width] * 2, np.float32)
     given = bounding_boxes.reshape(-1, 4) if bounding_boxes.size else np.array([[0, 0, 1, 1]])
-    edges = np.multiply(given.T, sides[:, None], order="C").astype(np.uint32)
+    edges = given.T.astype(np.float32, order="C")
+    edges *= sides[:, None]
+    edges = np.trunc(edges, edges) if max(height, width) <= 2**24 else edges.astype(np.int64)  # Each holds any pixel.
     areas = areas_of(edges[:2], edges[2:])
+    areas[areas < 1] = np.nan  # Such a box never counts.
     words, chosen = random_words(seed), Crop(0, 0, height, width)
     for _ in range(min(call.attrs["max_attempts"], MOST_ATTEMPTS)):
         crop = propose(words, height, width, call.attrs["aspect_ratio_range"], call.attrs["area_range"])
@@ -144,17 +147,17 @@ def propose(
 
 def areas_of(low: Array, high: Array) -> Array:
     """Return the areas of boxes from their corners, which are [2, boxes]."""
-    rows, columns = high.astype(np.int64) - low
+    rows, columns = high - low
     return np.asarray(rows * columns, np.float32)
 
 
 def covers(crop: Crop, edges: Array, areas: Array, fraction: Array) -> bool:
-    start = np.array([[crop.top], [crop.left]], np.uint32)
-    stop = start + np.array([[crop.height], [crop.width]], np.uint32)
+    start = np.array([[crop.top], [crop.left]], edges.dtype)
+    stop = start + np.array([[crop.height], [crop.width]], edges.dtype)
     for at in range(0, len(areas), BOXES_AT_A_TIME):
         part = slice(at, at + BOXES_AT_A_TIME)
         low = np.maximum(edges[:2, part], start)
         shared = areas_of(low, np.maximum(np.minimum(edges[2:, part], stop), low))
-        if ((areas[part] >= 1) & (shared / areas[part] >= fraction)).any():
+        if (shared / areas[part] >= fraction).any():
             return True
     return False

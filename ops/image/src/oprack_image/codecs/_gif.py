@@ -35,11 +35,13 @@ class Frame:
         indices = indices[: area.shape[0], : area.shape[1], 0]
         colors = np.frombuffer(self.palette, np.uint8).reshape(-1, 3)
         # No -1 for "none": NumPy 2.1 and 2.2 can crash when they compare bytes with a number outside their range.
-        is_shown = np.ones(indices.shape, bool) if self.transparent is None else indices != self.transparent
-        if (is_shown & (indices > len(colors) - 1)).any():
+        is_shown = None if self.transparent is None else indices != self.transparent
+        if len(colors) < 256 and int((indices if is_shown is None else indices * is_shown).max(initial=0)) >= len(
+            colors
+        ):
             raise corrupt("GIF", f"a pixel is not among the {len(colors)} colours of its palette")
         painted = colors.take(indices, 0, mode="clip")
-        if is_shown.all():
+        if is_shown is None:
             area[:] = painted
         else:
             area ^= (area ^ painted) * is_shown.repeat(3, 1).reshape(area.shape)  # A masked copy, without branches.

@@ -14,14 +14,19 @@ static inline oprack_status chroma_prepare(oprack_call *call) {
   const int64_t *down = oprack_find_attr(call, "down")->ints, *across = oprack_find_attr(call, "across")->ints;
   bool is_usual = down[0] == 1 && across[0] == 1 && down[1] == down[2] && across[1] == 2 && across[2] == 2;
   if (!is_usual || !oprack_input(call, 0)->size) return OPRACK_DECLINED;
-  oprack_reserve_scratch(call, (size_t)(3 * oprack_input(call, 0)->shape[1] + 8) * sizeof(int16_t), 0);
+  oprack_reserve_scratch(call, (size_t)(6 * oprack_input(call, 0)->shape[1] + 16) * sizeof(int16_t), 0);
   return keep_plan(call, &down[1], sizeof *down);
 }
 
+/* Takes the stored samples of one row of a plane from among their repetitions. */
+static inline void take_samples(int16_t *restrict samples, const uint8_t *restrict row, int64_t count) {
+  for (int64_t x = 0; x < count; x++) samples[x] = row[6 * x];
+}
+
 /* Redoes one row of a plane that was enlarged by repetition: three parts of the nearest sample, one of the next. */
-VECTORIZED void smooth_row(int16_t *restrict out, int16_t *restrict sums, const uint8_t *near, const uint8_t *far,
+VECTORIZED void smooth_row(int16_t *restrict out, int16_t *restrict sums, const int16_t *near, const int16_t *far,
                            int64_t samples, bool is_tall) {
-  for (int64_t x = 0; x < samples; x++) sums[x + 1] = (int16_t)(3 * near[6 * x] + far[6 * x]);
+  for (int64_t x = 0; x < samples; x++) sums[x + 1] = (int16_t)(3 * near[x] + far[x]);
   sums[0] = sums[1], sums[samples + 1] = sums[samples];
   int16_t even = is_tall ? 8 : 4, odd = is_tall ? 7 : 8; /* The biases with which libjpeg rounds. */
   for (int64_t x = 0; x < samples; x++) {
@@ -49,11 +54,16 @@ static inline oprack_status chroma_run(oprack_call *call) {
   int64_t height = planes->shape[0], width = planes->shape[1], samples = divide_up(width, 2), stride = 3 * width;
   bool is_tall = *(const int64_t *)oprack_state(call) == 2;
   int16_t *blue = oprack_scratch(call), *red = blue + 2 * samples, *sums = red + 2 * samples;
-  for (int64_t y = 0; y < height; y++) {
-    int64_t near = is_tall ? y / 2 * 2 : y, far = !is_tall ? y : y % 2 ? near + 2 : near - 2;
-    if (far < 0 || far >= height) far = near;
-    smooth_row(blue, sums, in + near * stride + 1, in + far * stride + 1, samples, is_tall);
-    smooth_row(red, sums, in + near * stride + 2, in + far * stride + 2, samples, is_tall);
+  int16_t *ring = sums + samples + 2; /* The samples of the last three stored rows, blue and then red. */
+  for (int64_t y = 0, taken = 0; y < height; y++) {
+    int64_t near = y >> is_tall, far = !is_tall ? near : y % 2 ? near + 1 : near - 1;
+    if (far < 0 || far << is_tall >= height) far = near;
+    for (; taken <= max(near, far); taken++)
+      UNROLLED(c, 2)
+        take_samples(ring + (taken % 3 * 2 + c) * samples, in + (taken << is_tall) * stride + 1 + c, samples);
+    const int16_t *nearest = ring + near % 3 * 2 * samples, *next = ring + far % 3 * 2 * samples;
+    smooth_row(blue, sums, nearest, next, samples, is_tall);
+    smooth_row(red, sums, nearest + samples, next + samples, samples, is_tall);
     row_to_rgb(out + y * stride, in + y * stride, blue, red, width);
   }
   return OPRACK_OK;

@@ -40,7 +40,11 @@ static inline oprack_status resize_prepare(oprack_call *call) {
 /* Lays each new pixel's left and right neighbours out side by side, so that the arithmetic runs over plain arrays. */
 INLINE void resize_gather(uint8_t *restrict left, uint8_t *restrict right, const uint8_t *restrict row,
                           const resize_tap *columns, int64_t width, int64_t channels) {
-  for (int64_t x = 0; x < width; x++) {
+  int64_t x = 0;
+  /* One move of four bytes is quicker than moving three, wherever both rows have another pixel. */
+  for (; channels == 3 && x + 1 < width && columns[x].high < columns[width - 1].high; x++)
+    memcpy(left + 3 * x, row + 3 * columns[x].low, 4), memcpy(right + 3 * x, row + 3 * columns[x].high, 4);
+  for (; x < width; x++) {
     memcpy(left + x * channels, row + columns[x].low * channels, (size_t)channels);
     memcpy(right + x * channels, row + columns[x].high * channels, (size_t)channels);
   }
