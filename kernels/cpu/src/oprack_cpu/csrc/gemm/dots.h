@@ -6,7 +6,8 @@
 
 enum {
   DOT_MANY = 4,
-  DOT_LONE = 8, /* Takes the place of DOT_MANY when the other side is a single line. */
+  DOT_LONE = 8,    /* Takes the place of DOT_MANY when the other side is a single line. */
+  DOT_AHEAD = 512, /* Bytes. The CPU stops fetching at the end of each page. */
   DOT_FEW = REGISTERS == 32 ? 4 : 2,
   DOT_DEPTH = 256 * LANES, /* Summed in float32 before the lanes are added up. */
 };
@@ -57,6 +58,7 @@ INLINE void dot_step(word_kind kind, vec sums[DOT_FEW][DOT_LONE], const dot_line
   const int32_t type = stored_type(kind);
   UNROLLED(m, many) {
     const int64_t at = l->many_at[m] + k;
+    if (many == DOT_LONE) __builtin_prefetch((const char *)l->many + at * oprack_type_size(type) + DOT_AHEAD);
     vec x =
         is_half(type) || few == 1 ? load_as(type, l->many, at, lanes) : load_once((const float *)l->many + at, lanes);
     UNROLLED(f, few)
