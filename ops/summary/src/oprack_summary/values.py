@@ -14,12 +14,10 @@ _LARGEST = sys.float_info.max
 _SIMPLE_VALUE_KEY = 2 << 3 | 5  # Field 2, of four bytes.
 
 
-def tensor_value(tag: bytes, array: Array, dtype: DType, metadata: bytes) -> Message:
-    return Value(
-        tag=tag,
-        tensor=provided("format", "tensor_proto").encode(np.asarray(array, order="C"), dtype),
-        metadata=parse("SummaryMetadata", metadata, "the metadata") if metadata else None,
-    )
+def tensor_value(tag: bytes, array: Array, dtype: DType, metadata: bytes) -> dict[str, object]:
+    """Return the fields of a value. As a message of its own, the tensor would be copied once more."""
+    fields = {"tag": tag, "tensor": provided("format", "tensor_proto").encode(np.asarray(array, order="C"), dtype)}
+    return fields | {"metadata": parse("SummaryMetadata", metadata, "the metadata")} if metadata else fields
 
 
 def scalar_summary(tags: Array, numbers: Array) -> bytes:
