@@ -123,6 +123,7 @@ def rewrite(name: str, *ops: str, stage: int = 0) -> Callable[[_Rule], _Rule]:
 
 
 # What a first op does without. `NativeSteps` also loads the C host, which NumPy kernels do not need.
+# `NativeLoop` mirrors the host's structs, which may change, so it is left out of `__all__` and serves only our graphs.
 _LAZY = {
     "NativeLoop": "oprack._native.loops",
     "NativeSteps": "oprack._native.steps",
