@@ -31,6 +31,12 @@ ops = vars(tf)["raw_" + "ops"]  # Reading the source finds no op.
 f = tf.function(lambda p, x: tf.cond(p, lambda: ops.Exp(x=x), lambda: ops.Softmax(logits=x)))
 print(f(tf.constant(len(sys.argv) == 1), tf.constant([0.0, 0.0])).numpy())
 """
+HIDDEN_OPS = """
+import oprack as tf
+
+rows = tf.random.stateless_categorical([[0.0, 1.0]], 5, [1, 2])[0]
+print(tf.Variable([0.0, 0.0]).scatter_add(tf.IndexedSlices(1.0, rows)).numpy())
+"""
 
 
 def kernels_in(site):
@@ -69,7 +75,7 @@ def test_a_model_keeps_its_fused_kernel_alone_and_installs_with_pip(slim, tmp_pa
 def test_a_saved_selection_chooses_kernels_by_type_and_instruction_set(slim):
     build = slim("--selection", Path(__file__).with_name("selection_v1.toml"), CC="cc")
     kernels = kernels_in(build.site)
-    assert {"Exp", "Tanh", "TanhGrad"} <= kernels.keys() and not {"Log", "Sigmoid", "MatMul"} & kernels.keys()
+    assert {"Exp", "Log", "Tanh", "TanhGrad"} <= kernels.keys() and not {"Sigmoid", "MatMul"} & kernels.keys()
     assert all(targets == {"portable"} for targets in kernels.values())
     code = """
 import oprack as tf
@@ -83,11 +89,19 @@ print(float(tape.gradient(y, x)), float(tf.raw_ops.Sigmoid(x=x)), float(tf.raw_o
 
 
 def test_a_kernel_leaves_the_types_that_were_dropped_to_numpy(slim, tmp_path):
-    (path := tmp_path / "exp.toml").write_text('format = 1\ninstruction_sets = ["portable"]\nops.Exp = ["T=float32"]')
+    ops = 'ops = {Exp = ["T=float32"], Log = ["T=complex64"]}'
+    (path := tmp_path / "exp.toml").write_text(f'format = 1\ninstruction_sets = ["portable"]\n{ops}')
     build = slim("--selection", path, CC="cc")
     assert kernels_in(build.site).keys() == {"Exp"}
     code = "import oprack as tf, numpy as np; print(*(float(tf.raw_ops.Exp(x=np.zeros((), t))) for t in 'efd'))"
     assert build.python("-c", code).stdout == "1.0 1.0 1.0\n"
+
+
+def test_kernels_stay_for_ops_that_no_name_finds_and_for_types_that_no_attr_gives(slim, tmp_path):
+    (script := tmp_path / "hidden.py").write_text(HIDDEN_OPS)
+    build = slim("--script", script, "--instruction-sets", "portable", CC="cc")
+    assert {"_Scatter", "_Categories"} <= kernels_in(build.site).keys()
+    assert "_Scatter" not in build.stdout and "_Categories" not in build.stdout  # Neither went to another kernel.
 
 
 def test_both_branches_are_kept_and_an_edit_that_drops_one_fails_the_check(slim, tmp_path):

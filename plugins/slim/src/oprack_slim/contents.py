@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
+from oprack import as_dtype
 from oprack_slim import sources
 from oprack_slim.compacting import compact
 from oprack_slim.inventory import Inventory, Part, Provider, module_of
@@ -75,7 +76,7 @@ class Contents:
             if stem + RECIPE not in part.files:
                 raise BuildError("it ships no recipe")
             recipe = Recipe.read(part.files[stem + RECIPE])
-            unused = [name for name in recipe.types if not self._needs.selection.may_use(ops, name)]
+            unused = [t for t in recipe.types if not any(self._needs.wants_type(op, as_dtype(t)) for op in ops)]
             library = recipe.build(ops, self._instruction_sets, unused)
         except BuildError as error:
             self.notices.append(f"the kernel library of the pack '{part.name}' is kept whole: {error}")

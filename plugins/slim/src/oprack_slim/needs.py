@@ -6,14 +6,14 @@ import importlib
 from collections.abc import Iterable
 from typing import Any
 
-from oprack import errors
+from oprack import DType, errors
 from oprack.pack import provided
 from oprack.pack.process import raise_if_signal
 from oprack.pack.runtime import find_op, kernels_of, on_use, rules_of
 from oprack_slim import sources
 from oprack_slim.inventory import Inventory, Key, Provider
 from oprack_slim.reach import reach
-from oprack_slim.selection import ANY, Selection
+from oprack_slim.selection import ANY, Selection, parse_types
 
 
 class Needs:
@@ -41,8 +41,19 @@ class Needs:
         op = provider.entry["op"]
         if ("op", op) not in self._keys:
             return False
-        has_fallback = any(_is_fallback(other) for other in self.inventory.providers["kernel", op])
-        return _is_fallback(provider) or not has_fallback or self.selection.takes(op, provider.entry.get("types", ""))
+        is_selected = self.selection.takes(op, provider.entry.get("types", ""))
+        return is_selected or _is_fallback(provider) or not self._has_fallback(op)
+
+    def wants_type(self, op: str, dtype: DType) -> bool:
+        """Say whether a kept kernel needs its code for a type: a selected call has it, or nothing else would serve."""
+        calls, signature = self.selection.ops.get(op) or {ANY}, find_op(op).signature
+        if ANY in calls or not self._has_fallback(op):
+            return True
+        is_fixed = any(argument.type is dtype for argument in (*signature.inputs, *signature.outputs))
+        return is_fixed or any(dtype in types for call in calls for types in parse_types(call).values())
+
+    def _has_fallback(self, op: str) -> bool:
+        return any(map(_is_fallback, self.inventory.providers.get(("kernel", op), ())))
 
     def _resolve(self) -> None:
         looked_up: list[Key] = []

@@ -14,7 +14,8 @@ from oprack_slim.selection import ANY, Job, Selection
 
 
 def record(selection: Selection, job: Job, run: Run, inventory: Inventory) -> None:
-    keys = run.looked_up & inventory.providers.keys()  # A script's own ops are in no index.
+    keys = run.looked_up | {("op", op) for op, _, _ in run.chosen}  # A module need not look up an op that it defined.
+    keys &= inventory.providers.keys()  # A script's own ops are in no index.
     if job.kind == "script":
         for kind, name in _named_in_script(job, run, inventory) - keys:
             selection.add(kind, name, [ANY])

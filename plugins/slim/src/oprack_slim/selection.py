@@ -58,11 +58,6 @@ class Selection:
         calls = [{} if call == ANY else parse_types(call) for call in self.ops.get(op, ())]
         return any(all(call[attr] & allowed[attr] for attr in call.keys() & allowed.keys()) for call in calls)
 
-    def may_use(self, ops: Iterable[str], type_name: str) -> bool:
-        """Say whether a selected call of one of these ops may have a type. One that lists no call may have any."""
-        calls = [call for op in ops for call in self.ops.get(op) or [ANY]]
-        return ANY in calls or any(t.name == type_name for c in calls for ts in parse_types(c).values() for t in ts)
-
 
 def parse_types(text: str) -> dict[str, set[oprack.DType]]:
     pairs = [item.split("=") for item in text.split(",") if item.strip()]
