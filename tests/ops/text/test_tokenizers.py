@@ -55,6 +55,14 @@ def test_offsets_lead_back_to_the_source(form, text, sources):
     assert run("FindSourceOffsets", offsets_map=maps, **offsets) == sources
 
 
+def test_each_row_of_offsets_has_its_own_text_and_form():
+    batches = {"NFKD": ["½x", "é", "plain", "\u0301½"], "NFC": ["e\u0301e\u0301"]}
+    maps = [raw_ops.NormalizeUTF8WithOffsetsMap(input=x, normalization_form=form)[1] for form, x in batches.items()]
+    offsets = {"input_offsets_values": [0, 1, 5, 6, 2**63 - 1, 3, 9, 1, 3, 2, 3], "input_offsets_splits": [0, 5, 5, 7, 9, 11]}
+    found = run("FindSourceOffsets", offsets_map=oprack.concat(maps, 0), **offsets)
+    assert found == [0, 2, 2, 3, 3, 3, 5, 1, 4, 3, 6]
+
+
 def regex_split(texts, pattern, keep=""):
     return run("RegexSplitWithOffsets", input=texts, delim_regex_pattern=pattern, keep_delim_regex_pattern=keep)
 
@@ -116,11 +124,16 @@ def test_fast_wordpiece_agrees_with_the_table(provider):
     assert ([FAST_PIECES[at].encode() for at in ids], splits[-1]) == (pieces, len(ids))
 
 
-def test_fast_detokenize():
-    rows = {"input_row_splits": [0, 5, 5], "wp_model": MODELS["wordpiece"]}
-    assert run("TFText>FastWordpieceDetokenize", input_values=[3, 1, 3, 4, 0], **rows) == [b"##b abc [UNK]", b""]
-    with pytest.raises(errors.InvalidArgumentError):
-        run("TFText>FastWordpieceDetokenize", input_values=[3, 1, 3, 4, 7], **rows)
+@pytest.mark.parametrize("provider", ["numpy", "cpu"])
+def test_fast_detokenize(provider):
+    def detokenize(ids, splits, model=MODELS["wordpiece"]):
+        with using(provider):
+            return run("TFText>FastWordpieceDetokenize", input_values=ids, input_row_splits=splits, wp_model=model)
+
+    assert detokenize([3, 1, 3, 4, 0, 1, 1], [0, 5, 5, 7]) == [b"##b abc [UNK]", b"", b"a a"]
+    for wrong in ([7], [0, 1]), ([-1], [0, 1]), ([1], [0, 2]), ([1], [0, 1], MODELS["wordpiece"][:50]):
+        with pytest.raises(errors.InvalidArgumentError):
+            detokenize(*wrong)
 
 
 def test_fast_normalize():

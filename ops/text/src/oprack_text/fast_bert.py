@@ -1,4 +1,4 @@
-"""BERT's normaliser and WordPiece with their tables in a tensor. The cpu pack has C kernels for both."""
+"""BERT's normaliser and WordPiece with their tables in a tensor. The cpu pack has C kernels for them."""
 
 from collections.abc import Iterator
 from functools import cache

@@ -1,10 +1,11 @@
 """Unicode's normal forms and case folding. Bytes that are not UTF-8 pass through."""
 
+import re
 import unicodedata
-from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, partial
 from itertools import repeat
 from typing import Any
 
@@ -13,10 +14,11 @@ import numpy as np
 from oprack.pack import INDICES, Array, Checked, Ints, Spec, define, require, require_rank
 from oprack_text._corpus import decoded, encoded
 from oprack_text._properties import DEFAULT_IGNORABLE, composing
-from oprack_text._rows import require_splits, strings
+from oprack_text._rows import ranges, require_splits, strings
 
 _FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _MAX_FOLDS = 1 << 16
+_NOT_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff]*")  # With `+`, the search is slower.
 
 case_fold = define("CaseFoldUTF8(input: string) -> output: string", "Applies Unicode's NFKC_Casefold to each string.")
 normalize = define(
@@ -87,35 +89,44 @@ def _may_interact(form: Any, before: str, character: str) -> bool:
     return is_open and (unicodedata.combining(start) > 0 or start in seconds)
 
 
-@dataclass(unsafe_hash=True)  # It never changes, but a frozen one takes twice as long to make.
+@dataclass(unsafe_hash=True, slots=True)  # It never changes, but a frozen one takes twice as long to make.
 class OffsetsMap:
     source: bytes
     result: bytes
     form: Any
 
-    @cached_property
-    def _pieces(self) -> tuple[list[int], list[int], list[bool]]:
-        """Cut the source where nothing combines across. Give the offsets after and before, and which pieces changed."""
-        normal, pieces = partial(unicodedata.normalize, self.form), list[str]()
-        for each in decoded(self.source):
-            if pieces and not each.isascii() and _may_interact(self.form, pieces[-1], each):
-                pieces[-1] += each
-            else:
-                pieces.append(each)
-        after, before, changed = [0], [0], []
-        for piece in pieces:
-            after.append(after[-1] + len(encoded(result := normal(piece))))
-            before.append(before[-1] + len(encoded(piece)))
-            changed.append(result != piece)
-        return after, before, changed
 
-    def source_of(self, offset: int) -> int:
-        """An offset inside a piece that changed goes to the piece's end."""
-        after, before, changed = self._pieces
-        if not 0 <= offset < after[-1]:
-            return 0 if offset < 0 else before[-1]
-        at = bisect_right(after, offset) - 1
-        return before[at + 1] if changed[at] and offset > after[at] else before[at] + offset - after[at]
+def _changes_in(form: Any, source: bytes) -> list[tuple[int, int, int]]:
+    """Cut a text where nothing combines across. Give the start, the end and the new size of each piece that changes."""
+    pieces = list[str]()
+    for each in decoded(source):
+        if pieces and _may_interact(form, pieces[-1], each):
+            pieces[-1] += each
+        else:
+            pieces.append(each)
+    changes, end = [], 0
+    for piece in pieces:
+        start, end = end, end + len(encoded(piece))
+        if (result := unicodedata.normalize(form, piece)) != piece:
+            changes.append((start, end, len(encoded(result))))
+    return changes
+
+
+def _source_offsets(form: str, sources: list[bytes], offsets: Array, counts: Array) -> Array:
+    """Lead a row of offsets back into each source. One inside a piece that changed goes to the piece's end."""
+    text, changes_in, changes = b"\0".join([b"", *sources]), cache(partial(_changes_in, form)), [0, 0, 0]
+    for run in _NOT_ASCII.finditer(text):
+        first = run.start() - 1  # A mark may combine with this character.
+        for start, end, size in changes_in(text[first : run.end()]):
+            changes += first + start, first + end, size
+    starts, ends, sizes = np.array(changes, np.int64).reshape(-1, 3).T
+    growths = np.cumsum(sizes - (ends - starts))
+    lengths = np.fromiter(map(len, sources), np.int64)
+    origins = np.cumsum(lengths + 1) - lengths
+    places = offsets.clip(0, 2**62) + (origins + growths[ends.searchsorted(origins) - 1]).repeat(counts)
+    last = (ends + growths - sizes).searchsorted(places) - 1
+    found: Array = np.maximum(places - growths[last], ends[last]) - origins.repeat(counts)
+    return np.minimum(found, lengths.repeat(counts), out=found)
 
 
 @normalize_with_map.check
@@ -145,9 +156,13 @@ def find_offsets_kernel(offsets_map: Array, input_offsets_values: Array, input_o
     )
     offsets, splits = input_offsets_values.ravel(), input_offsets_splits
     require_splits("input_offsets_splits", splits, offsets.size)
-    found = offsets.clip(0, np.array([len(each.source) for each in maps], np.int64).repeat(np.diff(splits)))
+    counts = np.diff(splits)
+    found = offsets.clip(0, np.array([len(each.source) for each in maps], np.int64).repeat(counts))
+    changed = defaultdict[str, list[int]](list)
     for row, each in enumerate(maps):
         if each.result != each.source:
-            span = slice(splits[row], splits[row + 1])
-            found[span] = [*map(each.source_of, offsets[span].tolist())]
+            changed[each.form].append(row)
+    for form, rows in changed.items():
+        places = ranges(splits[rows], counts[rows])
+        found[places] = _source_offsets(form, [maps[row].source for row in rows], offsets[places], counts[rows])
     return found.reshape(input_offsets_values.shape)

@@ -1,4 +1,4 @@
-"""Moves and compares strings without unpacking them."""
+"""Moves strings without unpacking them."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ import numpy as np
 
 from oprack import Tensor, int64, string
 from oprack.pack import Array
-from oprack.pack.runtime import Call, DeclinedError, Kernel, Plan, is_packed, spec_of, wrap
-from oprack_cpu.strings._front import Front, PrivateCall, Run, planned
+from oprack.pack.runtime import Call, DeclinedError, Plan, is_packed, spec_of, wrap
+from oprack_cpu.strings._front import Front, PrivateCall, Run
 
 _FEWEST = 128  # Fewer strings are quicker to unpack.
 _MOST_KEPT = 1 << 18  # Positions up to here are made once.
@@ -60,24 +60,6 @@ def move(plan: Plan) -> Run:
     return run
 
 
-class Comparison(Kernel):
-    language = "C, as strings"
-
-    def __init__(self, op: str, if_equal: bool) -> None:
-        super().__init__(op, "T=string", "", "CPU", priority=50)
-        self._if_equal = if_equal
-
-    def prepare(self, plan: Plan) -> Run:
-        x, y = plan.input_specs
-        if x.shape != y.shape and 1 not in (x.size, y.size):
-            raise DeclinedError("it broadcasts only one element")
-        private = planned("_CompareStrings", [x, y], if_equal=self._if_equal)
-        assert private.kernel
-        return private.run
-
-
-Comparison("Equal", True).register()
-Comparison("NotEqual", False).register()
 for _attr, _ops in _MOVERS.items():
     for _op in _ops.split():
         Front(_op, f"{_attr}=string", move).register()

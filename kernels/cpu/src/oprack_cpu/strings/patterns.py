@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -74,9 +74,3 @@ def split(plan: Plan) -> Run:
         return call(texts, input, delimiters.words, kept.words)
 
     return run
-
-
-@front("TFText>WhitespaceTokenizeWithOffsetsV2")
-def split_at_spaces(plan: Plan) -> Run:
-    """Only the op's name, which is no name in C, keeps this from being a row of kernels.def."""
-    return partial(PrivateCall("_SplitAtSpaces"), None)

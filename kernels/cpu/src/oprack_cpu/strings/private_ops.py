@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from oprack import string
-from oprack.pack import INDICES, Checked, Ints, Spec, broadcast_shapes, define, require, require_rank
-
-compare = define("_CompareStrings(x: string, y: string; if_equal: bool) -> z: bool", "Compares strings.")
-compare.check(lambda x, y: broadcast_shapes(x=x.shape, y=y.shape))
+from oprack.pack import INDICES, Checked, Ints, Spec, define, require, require_rank
 
 take = define(
     "_TakeStrings(positions: int64, sources: N * string) -> output: string",
@@ -104,3 +101,15 @@ def check_wordpiece(words: Spec, slots: Spec, known: Spec, ids: Spec, output_row
     _require_index(slots, known, ids)
     require_rank("ids", ids, 1)
     return Checked((None,), (words.size + (output_row_partition_type == "row_splits"),), (None,), (None,))
+
+
+join_pieces = define(
+    "_JoinPieces(ids: int32, row_splits: int64, wp_model: uint8) -> output: string",
+    "Joins each row of a fast WordPiece model's ids into words.",
+)
+
+
+@join_pieces.check
+def check_join_pieces(row_splits: Spec) -> Ints:
+    require(row_splits.size, "row_splits must not be empty")
+    return (row_splits.size - 1,)

@@ -94,14 +94,17 @@ static inline oprack_status substr_run(oprack_call *call) {
   return OPRACK_OK;
 }
 
-static inline oprack_status compare_strings_run(oprack_call *call) {
+OUTLINE oprack_status compare_strings(oprack_call *call, bool if_equal) {
   const oprack_string *x = input_strings(call, 0), *y = input_strings(call, 1);
   int64_t x_step = oprack_input(call, 0)->size > 1, y_step = oprack_input(call, 1)->size > 1;
-  bool *results = oprack_output(call, 0)->data, if_equal = oprack_attr_int(call, "if_equal");
+  bool *results = oprack_output(call, 0)->data;
   for (int64_t i = 0, size = oprack_output(call, 0)->size; i < size; i++)
     results[i] = same_string(x[i * x_step], y[i * y_step]) == if_equal;
   return OPRACK_OK;
 }
+
+static inline oprack_status same_strings_run(oprack_call *call) { return compare_strings(call, true); }
+static inline oprack_status different_strings_run(oprack_call *call) { return compare_strings(call, false); }
 
 /* Input 0 has positions in the other inputs, which count from 1 through all of them. 0 is the empty string. */
 static inline oprack_status take_strings_run(oprack_call *call) {

@@ -1,4 +1,4 @@
-/* FastWordpieceTokenizeWithOffsets and FastBertNormalize. oprack_text/fast_bert.py describes their models. */
+/* The fast WordPiece tokenizer, its reverse, and FastBertNormalize. oprack_text/fast_bert.py describes their models. */
 #pragma once
 
 #include "model.h"
@@ -93,6 +93,37 @@ static inline oprack_status wordpiece_run(oprack_call *call) {
       if (prefix) memcpy(room, words.suffix.data, (size_t)prefix);
       memcpy(room + prefix, body.data, (size_t)body.count);
     }
+  return OPRACK_OK;
+}
+
+/* Inputs 0 and 1 are rows of ids. A piece that is no suffix starts a word, and a suffix that starts a row is marked. */
+static inline oprack_status join_pieces_run(oprack_call *call) {
+  const oprack_tensor *splits = oprack_input(call, 1);
+  const int32_t *ids = oprack_input(call, 0)->data;
+  flat_table model = flat_root(oprack_input(call, 2));
+  flat_vector marker = flat_items(&model, 5, 1), pieces = flat_items(&model, 12, 4);
+  flat_vector is_suffix = flat_items(&model, 13, 1);
+  if (!flat_number(&model, 11, 1) || model.is_damaged) return refuse_model(call, "wp_model");
+  if (!splits_cover(splits, oprack_input(call, 0)->size))
+    return oprack_fail(call, OPRACK_INVALID_ARGUMENT, "row_splits do not cover the ids");
+  string_writer writer = writer_for(call, 0);
+  for (int64_t row = 1; row < splits->size; row++) {
+    int64_t first = integer_at(splits, row - 1), end = integer_at(splits, row), size = marker.count;
+    for (int64_t i = first; i < end; i++) {
+      if (ids[i] < 0 || ids[i] >= min(pieces.count, is_suffix.count))
+        return oprack_fail(call, OPRACK_INVALID_ARGUMENT, "there is no piece %d", ids[i]);
+      size += 1 + flat_string(&model, pieces, ids[i]).size;
+    }
+    if (model.is_damaged) return refuse_model(call, "wp_model");
+    char *to = begin_string(&writer, size);
+    if (!to) return NO_MEMORY;
+    if (first < end && is_suffix.data[ids[first]]) to = append(to, (oprack_string){(char *)marker.data, marker.count});
+    for (int64_t i = first; i < end; i++) {
+      *to = ' ';
+      to = append(to + (i > first && !is_suffix.data[ids[i]]), flat_string(&model, pieces, ids[i]));
+    }
+    end_string(&writer, to);
+  }
   return OPRACK_OK;
 }
 

@@ -41,12 +41,23 @@ static inline int32_t flat_number(flat_table *model, int field, int bytes) {
   return at ? (int32_t)flat_read(model, at, bytes) : 0;
 }
 
-static inline flat_vector flat_items(flat_table *model, int field, int item_size) {
-  int64_t at = flat_place(model, field), start = at ? at + flat_read(model, at, 4) + 4 : 0;
+/* The vector to which the offset at a place leads. */
+static inline flat_vector flat_items_at(flat_table *model, int64_t at, int item_size) {
+  int64_t start = at ? at + flat_read(model, at, 4) + 4 : 0;
   int64_t count = at ? flat_read(model, start - 4, 4) : 0;
   if (start + count * item_size <= model->size) return (flat_vector){model->data + start, count};
   model->is_damaged = true;
   return (flat_vector){model->data, 0};
+}
+
+static inline flat_vector flat_items(flat_table *model, int field, int item_size) {
+  return flat_items_at(model, flat_place(model, field), item_size);
+}
+
+/* An element of a vector of strings. */
+static inline oprack_string flat_string(flat_table *model, flat_vector strings, int64_t index) {
+  flat_vector bytes = flat_items_at(model, strings.data - model->data + 4 * index, 1);
+  return (oprack_string){(const char *)bytes.data, bytes.count};
 }
 
 static inline oprack_status refuse_model(oprack_call *call, const char *name) {
