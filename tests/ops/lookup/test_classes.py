@@ -49,6 +49,19 @@ def test_a_dense_table_lays_out_its_buckets_as_tensorflow_does():
         table.lookup([0])
 
 
+def test_strings_take_their_buckets_in_the_order_in_which_they_came():
+    keys = [b"%d\0" % at * (at % 11 + 1) for at in range(100)]
+    table = lookup.experimental.DenseHashTable(tf.string, tf.int64, -1, "", "\0", initial_num_buckets=128)
+    table.insert(keys, np.arange(100))
+    expected = [b""] * 128
+    for key, at in zip(keys, tf.strings.to_hash_bucket(keys, 128).numpy().tolist()):  # The table's hash too.
+        probes = 0
+        while expected[at]:
+            at = (at + (probes := probes + 1)) % 128
+        expected[at] = key
+    assert table.export()[0].numpy().ravel().tolist() == expected
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_mutable_tables_behave_as_dicts_and_are_restored(tmp_path, seed):
     def make():

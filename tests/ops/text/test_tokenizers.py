@@ -58,7 +58,10 @@ def test_offsets_lead_back_to_the_source(form, text, sources):
 def test_each_row_of_offsets_has_its_own_text_and_form():
     batches = {"NFKD": ["½x", "é", "plain", "\u0301½"], "NFC": ["e\u0301e\u0301"]}
     maps = [raw_ops.NormalizeUTF8WithOffsetsMap(input=x, normalization_form=form)[1] for form, x in batches.items()]
-    offsets = {"input_offsets_values": [0, 1, 5, 6, 2**63 - 1, 3, 9, 1, 3, 2, 3], "input_offsets_splits": [0, 5, 5, 7, 9, 11]}
+    offsets = {
+        "input_offsets_values": [0, 1, 5, 6, 2**63 - 1, 3, 9, 1, 3, 2, 3],
+        "input_offsets_splits": [0, 5, 5, 7, 9, 11],
+    }
     found = run("FindSourceOffsets", offsets_map=oprack.concat(maps, 0), **offsets)
     assert found == [0, 2, 2, 3, 3, 3, 5, 1, 4, 3, 6]
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import uuid
+from collections import deque
 from collections.abc import Callable, Mapping
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any, TypeVar
 
 import numpy as np
@@ -133,8 +134,14 @@ class Table(Resource):
         return self._columns()
 
     def _columns(self) -> tuple[Array, Array]:
-        entries = self._snapshot()
-        return np.fromiter(entries, self.key_dtype.numpy, len(entries)), self._array(entries.values(), len(entries))
+        if not self.is_initialized:
+            raise errors.AbortedError(f"{self} is not initialized, or was destroyed")
+        with self._lock:
+            entries = self._opened()
+            count, key_type = len(entries), self.key_dtype.numpy
+            flat = chain.from_iterable(entries) if self.key_shape else entries
+            keys = np.fromiter(flat, key_type, count * math.prod(self.key_shape)).reshape(count, *self.key_shape)
+            return keys, self._array(entries.values(), count)
 
     def initialize(self, keys: list[Any], values: list[Any]) -> None:
         """Fill a table that is not mutable. Filling it again with as many entries changes nothing."""
@@ -159,11 +166,11 @@ class Table(Resource):
         if clear and not self.mutable:
             return self.initialize(self._keys(keys), self._rows(values))
         self._require_mutable()
-        entries = dict(zip(self._keys(keys), self._rows(values)))
+        entries = zip(self._keys(keys), self._rows(values))
         with self._lock:
             self._changed()
             if clear:
-                self._entries = entries
+                self._entries = dict(entries)
             else:
                 self._opened().update(entries)
 
@@ -172,14 +179,7 @@ class Table(Resource):
         with self._lock:
             entries = self._opened()
             self._changed()
-            for key in entries.keys() & self._keys(keys):
-                del entries[key]
-
-    def _snapshot(self) -> dict[Any, Any]:
-        if not self.is_initialized:
-            raise errors.AbortedError(f"{self} is not initialized, or was destroyed")
-        with self._lock:
-            return self._opened().copy()
+            deque(map(entries.pop, self._keys(keys), repeat(None)), 0)  # Takes no step in Python for a key.
 
     def _batch_shape(self, keys: Array) -> tuple[int, ...]:
         return keys.shape
