@@ -74,3 +74,12 @@ def test_large_singular_matrices():
         raw_ops.MatrixInverse(input=matrices)
     with pytest.raises(errors.InvalidArgumentError, match="not invertible"):
         raw_ops.MatrixSolve(matrix=matrices, rhs=matrices)
+
+
+@pytest.mark.parametrize("op", ["Cholesky", "MatrixInverse", "MatrixSolve", "SelfAdjointEigV2"])
+def test_ill_conditioned_matrices_of_single_precision_keep_their_digits(op):
+    rng = np.random.default_rng(0)
+    basis = np.linalg.qr(rng.normal(size=(60, 60)))[0]
+    a = (basis * np.logspace(0, -6, 60) @ basis.T).astype(np.float32)
+    single, double = (LARGE_CALLS[op](x, x) for x in (a, a.astype(np.float64)))
+    assert_allclose(single, double, 1e-6, 1e-9)

@@ -15,11 +15,12 @@ from oprack_linalg.matrices import (
     each_matrix,
     halve_diagonal,
     product,
-    single_precision,
     split_shape,
     triangle,
     without_complement,
 )
+
+_LARGE = 48  # Rows from which a call from Python for each matrix costs less than NumPy's copies.
 
 cholesky = define(
     "Cholesky(input: T) -> output: T",
@@ -31,24 +32,18 @@ cholesky.check(check_square)
 
 @cholesky.kernel
 def cholesky_kernel(input: Array) -> Array:
-    routines = single_precision(input, "potrf")
-
-    def factor(matrix: Array) -> Array:
-        if routines:
-            upper, info = routines[0](matrix.T)  # The transpose is in Fortran order as it lies.
-            if not info:
-                return upper.T
-        else:
-            with suppress(np.linalg.LinAlgError):
-                return np.linalg.cholesky(matrix)
-        size = len(matrix)  # Each row of a triangle of NaN is a window of one line.
-        return sliding_window_view(np.array([np.nan, 0], matrix.dtype).repeat(size), size)[size - 1 :: -1]
-
-    if input.ndim == 2:
-        return factor(input)
-    if not routines:
+    size, double = input.shape[-1], np.promote_types(input.dtype, np.float64)
+    if size < _LARGE:
         with suppress(np.linalg.LinAlgError):
             return np.linalg.cholesky(input)
+    potrf = linalg.get_lapack_funcs("potrf", dtype=double)
+
+    def factor(matrix: Array) -> Array:
+        upper, info = potrf(matrix.astype(double).T, overwrite_a=True)  # The transpose is in Fortran order as it lies.
+        if info:  # Each row of a triangle of NaN is a window of one line.
+            return sliding_window_view(np.array([np.nan, 0], input.dtype).repeat(size), size)[size - 1 :: -1]
+        return upper.T
+
     return each_matrix(factor, input.shape, input)
 
 
@@ -78,7 +73,7 @@ def check_cholesky_grad(l: Spec, grad: Spec) -> Ints:
 
 @cholesky_grad.kernel
 def cholesky_grad_kernel(l: Array, grad: Array) -> Array:
-    trmm, trsm = linalg.get_blas_funcs(("trmm", "trsm"), (l,))
+    trmm, trsm = linalg.get_blas_funcs(("trmm", "trsm"), (l,))  # The factor is rounded already, so doubles gain little.
 
     def of_one(factor: Array, of_factor: Array) -> Array | float:
         if not np.diagonal(factor).all():

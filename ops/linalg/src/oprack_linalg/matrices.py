@@ -9,7 +9,6 @@ from oprack import Tensor, bfloat16, constant, raw_ops
 from oprack.pack import COMPLEX, FLOATS, Array, Ints, Spec, require, require_rank
 
 TYPES = (FLOATS - bfloat16) | COMPLEX
-_LARGE = 48  # Rows from which a call from Python for each matrix costs little.
 
 
 # Checks
@@ -38,18 +37,6 @@ def require_rhs(rhs: Spec, rows: int, batch: Ints | None = None) -> None:
 
 def adjoint_of(matrices: Array) -> Array:
     return matrices.mT.conj()
-
-
-def single_precision(matrices: Array, *names: str) -> list[Callable[..., Any]]:
-    """Return LAPACK's routines of these names for large matrices of single precision, and otherwise none.
-
-    NumPy's own functions are quicker on a batch of small matrices, but always compute in double precision.
-    """
-    if matrices.shape[-1] < _LARGE or matrices.dtype not in (np.float32, np.complex64):
-        return []
-    from scipy.linalg import get_lapack_funcs  # The import is slow, and the small cases do without it.
-
-    return list(get_lapack_funcs(names, dtype=matrices.dtype))
 
 
 def each_matrix(function: Callable[..., Any], result_shape: Ints, *operands: Array) -> Array:

@@ -3,17 +3,15 @@
 import numpy as np
 
 from oprack import Tensor, errors, float64, raw_ops
-from oprack.pack import Array, Ints, Spec, conj, define, require, require_rank
+from oprack.pack import Array, Ints, Spec, conj, define, require_rank
 from oprack_linalg.matrices import (
     TYPES,
     adjoint_of,
     check_square,
-    each_matrix,
     identity_like,
     on_finite,
     product,
     require_rhs,
-    single_precision,
     split_shape,
 )
 
@@ -25,16 +23,8 @@ inverse.check(check_square)
 
 @inverse.kernel
 def inverse_kernel(input: Array, adjoint: bool) -> Array:
-    input = adjoint_of(input) if adjoint else input
-    routines = single_precision(input, "getrf", "getri")
-
-    def invert(matrix: Array) -> Array:
-        factors, pivots, info = routines[0](matrix)
-        require(info == 0, "input is not invertible")
-        return routines[1](factors, pivots, lwork=64 * len(matrix), overwrite_lu=True)[0]
-
     try:
-        return each_matrix(invert, input.shape, input) if routines else np.linalg.inv(input)
+        return np.linalg.inv(adjoint_of(input) if adjoint else input)
     except np.linalg.LinAlgError:
         raise errors.InvalidArgumentError("input is not invertible") from None
 
@@ -60,18 +50,8 @@ def check_solve(matrix: Spec, rhs: Spec) -> Ints:
 
 @solve.kernel
 def solve_kernel(matrix: Array, rhs: Array, adjoint: bool) -> Array:
-    if not rhs.size:
-        return rhs
-    matrix = adjoint_of(matrix) if adjoint else matrix
-    routines = single_precision(matrix, "gesv")
-
-    def solve_one(a: Array, b: Array) -> Array:
-        *_, solution, info = routines[0](a, b)
-        require(info == 0, "matrix is not invertible")
-        return solution
-
     try:
-        return each_matrix(solve_one, rhs.shape, matrix, rhs) if routines else np.linalg.solve(matrix, rhs)
+        return np.linalg.solve(adjoint_of(matrix) if adjoint else matrix, rhs) if rhs.size else rhs
     except np.linalg.LinAlgError:
         raise errors.InvalidArgumentError("matrix is not invertible") from None
 

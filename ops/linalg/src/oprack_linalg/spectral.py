@@ -9,12 +9,10 @@ from oprack_linalg.matrices import (
     adjoint,
     adjoint_of,
     check_square,
-    each_matrix,
     halve_diagonal,
     on_finite,
     product,
     real_part,
-    single_precision,
     split_shape,
     triangle,
     without_complement,
@@ -54,22 +52,10 @@ def check_eig(input: Spec, compute_v: bool, Tout: DType | None = None) -> Checke
     return Checked(shape[:-1], shape if compute_v else ABSENT.shape)
 
 
-def hermitian_values(matrices: Array) -> Array:
-    routines = single_precision(matrices, "heevd" if matrices.dtype.kind == "c" else "syevd")
-    if not routines:
-        return np.linalg.eigvalsh(matrices)
-
-    def of_one(matrix: Array) -> Array:
-        values, _, info = routines[0](matrix, compute_v=False, lower=True, lwork=64 * len(matrix))
-        return np.linalg.eigvalsh(matrix) if info else values
-
-    return each_matrix(of_one, (*matrices.shape[:-2], 1, matrices.shape[-1]), matrices)[..., 0, :]
-
-
 @self_adjoint_eig.kernel
 def self_adjoint_eig_kernel(input: Array, compute_v: bool) -> list[Array]:
     lower = np.tril(input)
-    return on_finite(np.linalg.eigh, lower) if compute_v else [*on_finite(hermitian_values, lower), ABSENT]
+    return on_finite(np.linalg.eigh, lower) if compute_v else [*on_finite(np.linalg.eigvalsh, lower), ABSENT]
 
 
 @self_adjoint_eig.gradient("input")
