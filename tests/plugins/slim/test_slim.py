@@ -55,7 +55,8 @@ def build(slim, app, tmp_path_factory):
     unused = {"ops.py": OP.format("Half", 0.5), "index.json": index(halves__ops=half)}
     for name, files in ("scales", used), ("halves", unused):
         zipfile.ZipFile(make_wheel(folder, name, files | {"__init__.py": ""})).extractall(folder)
-    return slim("--script", app, "--ops", "Unique,StringToHashBucketFast", "--", "usually", PYTHONPATH=str(folder))
+    ops = "Unique,StringToHashBucketFast,RandomShuffle"
+    return slim("--script", app, "--ops", ops, "--", "usually", PYTHONPATH=str(folder))
 
 
 def test_it_holds_only_the_modules_and_libraries_that_are_needed(build):
@@ -89,6 +90,11 @@ def test_the_selection_has_types_gradients_and_other_threads(build, app):
 
 def test_a_path_that_was_not_recorded_runs(build, app):
     assert build.python(app, "rarely").stdout.splitlines()[-1] == "[0.5 0.5]"
+
+
+def test_an_op_that_a_kernel_calls_through_a_method_is_kept(build):
+    code = "import oprack; print(sorted(oprack.raw_ops.RandomShuffle(value=[3, 1, 2]).numpy().tolist()))"
+    assert build.python("-c", code).stdout == "[1, 2, 3]\n"
 
 
 def test_what_was_dropped_says_how_to_get_it_back(build):

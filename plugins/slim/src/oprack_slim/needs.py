@@ -78,7 +78,8 @@ class Needs:
             functions = [rule.function for rule in rules_of(name)]
         else:
             functions = [provided(kind, name)]
-        keys, imported = reach(functions, self.inventory)
+        # The methods behind a name such as `saved_model.load` lead to most ops. Only a run says which are needed.
+        keys, imported = reach(functions, self.inventory, with_methods=kind == "op")
         self._pending += sorted(keys)
         self._import([*modules, *imported])
         for module in modules:

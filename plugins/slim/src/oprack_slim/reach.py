@@ -12,24 +12,33 @@ from typing import Any
 from oprack_slim.inventory import Inventory, Key
 
 
-def reach(roots: list[Any], inventory: Inventory) -> tuple[set[Key], set[str]]:
+def reach(roots: list[Any], inventory: Inventory, with_methods: bool = False) -> tuple[set[Key], set[str]]:
     """Return the entries of indexes that these functions or classes name, and the modules that they may import.
 
     It follows the functions that they name in turn, in packs. The core names its own ops, and is read apart.
+    `with_methods`, it also follows each method that they name, of each class or object that they name.
     """
     keys: set[Key] = set()
     imported: set[str] = set()
     seen, pending = set(), [member for root in roots for member in _members(root)]
-    while pending:
+    classes: set[type] = set()
+    attributes = {"__init__", "__call__"}
+    while pending or (pending := [method for method in _methods(classes, attributes) if method not in seen]):
         value = pending.pop()
         if isinstance(value, partial):
             pending += [value.func, *value.args, *value.keywords.values()]
         elif type(value).__module__ == "functools" and hasattr(value, "__wrapped__"):
             pending.append(value.__wrapped__)
-        elif isinstance(value, FunctionType) and value not in seen and _is_in_pack(value.__module__, inventory):
+        elif with_methods and not isinstance(value, FunctionType):
+            bases = (value if isinstance(value, type) else type(value)).__mro__
+            classes.update(base for base in bases if _is_in_pack(base.__module__, inventory))
+        elif isinstance(value, FunctionType) and value not in seen:
             seen.add(value)
+            if not _is_in_pack(value.__module__, inventory):
+                continue
             codes = list(_nested(value.__code__))
             names = {name for code in codes for name in code.co_names}
+            attributes |= names
             captured = [*_captured(value), *(value.__defaults__ or ())]
             constants = [*captured, *(constant for code in codes for constant in code.co_consts)]
             texts = {constant for constant in constants if isinstance(constant, str)}
@@ -47,7 +56,16 @@ def reach(roots: list[Any], inventory: Inventory) -> tuple[set[Key], set[str]]:
 
 def _members(root: Any) -> list[Any]:
     members = [member for base in root.__mro__ for member in vars(base).values()] if isinstance(root, type) else [root]
-    return [getattr(member, "fget", getattr(member, "__func__", member)) for member in members]
+    return [*map(_unwrapped, members)]
+
+
+def _methods(classes: set[type], names: set[str]) -> Iterator[FunctionType]:
+    members = (_unwrapped(vars(owner)[name]) for owner in classes for name in names & vars(owner).keys())
+    return (member for member in members if isinstance(member, FunctionType))
+
+
+def _unwrapped(member: object) -> object:
+    return getattr(member, "fget", getattr(member, "__func__", member))
 
 
 def _exported_names(steps: list[dis.Instruction]) -> Iterator[str]:
