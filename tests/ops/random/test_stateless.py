@@ -164,6 +164,14 @@ def test_threefry_gives_the_answers_of_xla():
     np.testing.assert_allclose(values, [-1.3491437, 2.7142687, -0.8465863, 0.8164979], rtol=1e-5)
 
 
+def test_threefry_rounds_a_truncated_float16_once():
+    arguments, law = {"shape": [40_000], **THREEFRY}, NormalDist()
+    uniform = raw_ops.StatelessRandomUniformV2(**arguments).numpy().astype(np.float64)
+    exact = np.array([*map(law.inv_cdf, law.cdf(-2) + uniform * (law.cdf(2) - law.cdf(-2)))])
+    assert (np.float16(np.float32(exact)) != np.float16(exact)).any()
+    np.testing.assert_array_equal(raw_ops.StatelessTruncatedNormalV2(dtype=oprack.float16, **arguments), np.float16(exact))
+
+
 def test_threefry_inverts_the_truncated_distribution():
     arguments, law = {"shape": [99], "dtype": oprack.float64, **THREEFRY}, NormalDist()
     masses = law.cdf(-2) + raw_ops.StatelessRandomUniformV2(**arguments).numpy() * (law.cdf(2) - law.cdf(-2))

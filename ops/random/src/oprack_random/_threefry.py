@@ -44,15 +44,17 @@ class ThreeFry(BitSource):
     def truncated_normal(self, shape: Shape, dtype: DType) -> Array:
         """Invert the distribution function, by a Taylor series from the nearest entry of a table."""
         points, masses, firsts = _normal_table()
-        values = self.uniform(shape, working_type(dtype)).ravel()
+        drawn = self.uniform(shape, working_type(dtype)).ravel()
+        values = np.empty(len(drawn), dtype.numpy)  # So that a 16-bit float is rounded once.
         for start in range(0, len(values), CHUNK):
-            uniform = values[start : start + CHUNK]
+            part = slice(start, start + CHUNK)
+            uniform = drawn[part]
             mass = masses[0] + uniform * (masses[-1] - masses[0])
             nearest = firsts.take((uniform * _BUCKETS).astype(np.intp))
             nearest += masses.take(nearest) < mass
             x = points.take(nearest, mode="clip")
             d = (mass - masses.take(nearest, mode="clip")) * math.sqrt(2 * math.pi) * np.exp(x * x / 2)
-            uniform[:] = x + d * (1 + d * (x / 2 + d * ((1 + 2 * x * x) / 6 + d * x * (7 + 6 * x * x) / 24)))
+            values[part] = x + d * (1 + d * (x / 2 + d * ((1 + 2 * x * x) / 6 + d * x * (7 + 6 * x * x) / 24)))
         return values.reshape(shape)
 
 
