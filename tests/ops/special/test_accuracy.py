@@ -55,3 +55,9 @@ def test_float32_rounds_the_float64_result(name, rng):
         is_far = np.abs(op(x=x).numpy() - exact) > np.float64(0.6) * np.spacing(np.abs(np.float32(exact)))
     assert not is_far.any()
     np.testing.assert_array_equal(np.isnan(op(x=x)), np.isnan(exact))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_zeta_of_a_huge_power_is_its_first_term(dtype):
+    x, q = dtype([[1e11], [1e30], [np.inf]]), dtype([0.5, 1, 1.5, 30, 1e35])
+    assert raw_ops.Zeta(x=x, q=q).numpy().tolist() == [[np.inf, 1, 0, 0, 0]] * 3

@@ -28,7 +28,8 @@ derivative(digamma, lambda x: raw_ops.Polygamma(a=1, x=x))
 def hurwitz_zeta(x: Array, q: Array) -> Array:
     # The terms around a pole have opposite signs unless the power is even.
     has_no_limit = (q <= 0) & (q == np.floor(q)) & (x % 2 != 0) & (x != 1)
-    return np.where(has_no_limit, np.nan, np.where((x == np.inf) & (q > 1), 0, special.zeta(x, q)))
+    is_first_term = (x > 1e10) & (q > 0)  # The others are too small to count, and SciPy's series for them overflows.
+    return np.where(has_no_limit, np.nan, np.where(is_first_term, q**-x, special.zeta(x, q)))
 
 
 def polygamma_kernel(a: Array, x: Array) -> Array:
