@@ -169,7 +169,9 @@ def test_threefry_rounds_a_truncated_float16_once():
     uniform = raw_ops.StatelessRandomUniformV2(**arguments).numpy().astype(np.float64)
     exact = np.array([*map(law.inv_cdf, law.cdf(-2) + uniform * (law.cdf(2) - law.cdf(-2)))])
     assert (np.float16(np.float32(exact)) != np.float16(exact)).any()
-    np.testing.assert_array_equal(raw_ops.StatelessTruncatedNormalV2(dtype=oprack.float16, **arguments), np.float16(exact))
+    np.testing.assert_array_equal(
+        raw_ops.StatelessTruncatedNormalV2(dtype=oprack.float16, **arguments), np.float16(exact)
+    )
 
 
 def test_threefry_inverts_the_truncated_distribution():

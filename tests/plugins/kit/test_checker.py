@@ -107,6 +107,11 @@ def test_right_c_kernels(c_kernels, kernel):
     check_op(f"_Doubles_{kernel}", sample(x=uniform(4)), reference=lambda x: x + x)()
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_kernel_may_decline_as_it_runs(c_kernels):
+    check_op("_Doubles_declines_negatives", sample(x=np.array([1.5, -3, 2])), sample(x=np.array([1.5, 3, 2])))()
+
+
 @with_glibc
 def test_an_unwritten_output_of_data_dependent_size(c_kernels):
     fails("does not write all of y", "_Doubles_allocates_unwritten", sample(x=[1.0]))

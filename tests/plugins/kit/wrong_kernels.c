@@ -18,6 +18,7 @@
 static volatile float sink;
 
 KERNEL(right, DOUBLE(n))
+KERNEL(declines_negatives, for (int64_t i = 0; i < n; i++) if (in[i] < 0) return OPRACK_DECLINED; DOUBLE(n))
 KERNEL(wrong_value, DOUBLE(n); if (n > 2) out[2] += 0.01f)
 KERNEL(wrong_when_odd, DOUBLE(n); if (n > 32 && n % 2) out[n - 1] = 0.5f)
 KERNEL(wrong_when_scalar, DOUBLE(n); if (x->rank == 0) out[0] = 77)
@@ -102,4 +103,5 @@ OPRACK_LIBRARY(ROW(right, .flags = OPRACK_MAY_ALIAS), ROW(wrong_value, ), ROW(wr
                ROW(borrows_state, .prepare = prepare), ROW(leaks, ), ROW(leaks_in_prepare, .prepare = prepare_and_leak),
                ROW(misspells_attr, ), ROW(asks_for_attr, ), ROW(uses_own_scratch, .prepare = prepare),
                ROW(shares_scratch, .prepare = prepare), ROW(counts_on_order, ), ROW(counts_atomically, ),
+               ROW(declines_negatives, .flags = OPRACK_MAY_DECLINE | OPRACK_MAY_ALIAS),
                ROW(allocates_unwritten, .signature = "Doubles_allocates_unwritten(x: T) -> y: T"))
