@@ -27,6 +27,7 @@ THREAD_SETTINGS = (
 ONLY_AVX2 = {
     "OPRACK_DISABLE_FEATURES": "avx512f",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "TF_ENABLE_ONEDNN_OPTS": "0",  # With that limit, its oneDNN convolutions fall to a reference kernel.
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "ATEN_CPU_CAPABILITY": "avx2",
     "OPENBLAS_CORETYPE": "Haswell",

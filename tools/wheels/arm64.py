@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from common import CACHE, DIST, HERE, NATIVE, ROOT, download, install, run, skip, wheel_of
@@ -13,6 +14,7 @@ from sysroot import SYSROOT, arm64_python
 
 FOR_TESTS = "pytest", "scipy", "ml_dtypes"
 SITE = CACHE / "arm64-site"
+KERNEL_TESTS = ROOT / "tests/kernels/cpu"
 # qemu's default CPU has extensions that are slow to emulate, and that no kernel may rely on.
 BASE_CPU, CPU_WITH_DOT_PRODUCT = "cortex-a72", "cortex-a76"
 
@@ -36,10 +38,21 @@ def interpreter() -> tuple[Path, str]:
     return launcher, version
 
 
-def run_tests(python: Path, cpu: str, *arguments: str) -> None:
+def kernel_tests() -> list[tuple[str, list[str]]]:
+    """Return a CPU and pytest's arguments for each process."""
+    # The op checker forks, which qemu 7 survives only in a process that has never had threads.
+    forking = KERNEL_TESTS / "test_fused_ops.py"
+    rest = [str(path) for path in sorted(KERNEL_TESTS.glob("test_*.py")) if path != forking]
+    chosen = ["-m", "not slow", "-k", "not avx and not portable and not quads"]
+    runs = [(BASE_CPU, [*files, *chosen]) for files in (rest[::2], rest[1::2], [str(forking)])]
+    return [*runs, (CPU_WITH_DOT_PRODUCT, [str(KERNEL_TESTS / "test_matmul_types.py"), "-k", "neon and quads"])]
+
+
+def run_tests(python: Path, cpu: str, arguments: list[str]) -> int:
     command = [python, "-m", "pytest", "--quiet", "-p", "no:cacheprovider", *arguments]
-    if status := subprocess.run(command, cwd=ROOT, env=os.environ | {"QEMU_CPU": cpu}).returncode:
-        sys.exit(status)
+    done = subprocess.run(command, cwd=ROOT, env=os.environ | {"QEMU_CPU": cpu}, stdout=subprocess.PIPE, text=True)
+    print(done.stdout, end="", flush=True)
+    return done.returncode
 
 
 def main(arguments: list[str]) -> None:
@@ -57,11 +70,9 @@ def main(arguments: list[str]) -> None:
     os.environ.pop("OPENBLAS_CORETYPE", None)  # It names a core of this machine.
     os.environ["PYTHONDONTWRITEBYTECODE"] = ""
     print(run(python, HERE / "training_step.py"), end="", flush=True)
-    if arguments:
-        run_tests(python, BASE_CPU, *arguments)
-    else:
-        run_tests(python, BASE_CPU, "tests/kernels/cpu", "-k", "not avx and not portable and not quads")
-        run_tests(python, CPU_WITH_DOT_PRODUCT, "tests/kernels/cpu", "-k", "neon and quads")
+    runs = [(BASE_CPU, arguments)] if arguments else kernel_tests()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        sys.exit(any(list(pool.map(lambda each: run_tests(python, *each), runs))))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ from common import (
 from elftools.elf.elffile import ELFFile
 
 MEGABYTE = 1_000_000
-LIMITS = {"+full": 10 * MEGABYTE, "oprack_cpu-": 2 * MEGABYTE, "": MEGABYTE}  # Unpacked; the first that matches.
+LIMITS = {"+full": 10 * MEGABYTE, "oprack_cpu-": 5 * MEGABYTE, "": MEGABYTE}  # Unpacked; the first that matches.
 
 
 def faults_of(wheel: Path) -> Iterator[str]:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from oprack import raw_ops
+from oprack.pack import using
 
 
 def signal(rng, shape):
@@ -26,7 +27,9 @@ def test_what_is_left_to_scipy(native, rng):
         assert native.plan("FFT", input=x).plan.kernel.provider != "cpu"
     x = signal(rng, (9, 12))
     x[3, 0] = np.inf
-    np.testing.assert_array_equal(raw_ops.FFT(input=x)[3], raw_ops.FFT(input=x[3]))
+    with using("numpy"):
+        expected = raw_ops.FFT(input=x)
+    np.testing.assert_array_equal(raw_ops.FFT(input=x)[3], expected[3])
 
 
 @pytest.mark.parametrize("shape", [(1 << 15,), (1, 98 * 521), (32771,)])
