@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import ctypes
-import os
-import subprocess
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from timing import Result, race
+from timing import Result, c_library, race
 
 import oprack
 from oprack.pack.runtime import plan_call
@@ -29,10 +25,7 @@ def build_spinner() -> Callable[[int], float]:
     kernel = plan_call("Neg", {"x": floats(1)})[0].kernel
     width = 64 if "avx512f" in kernel.features else 32 if "avx2" in kernel.features else 16
     flags = {64: ["-mavx512f"], 32: ["-mavx2", "-mfma"], 16: []}[width]
-    with tempfile.TemporaryDirectory() as folder:
-        command = [os.environ.get("CC", "cc"), "-O2", "-ffp-contract=fast", "-shared", "-fPIC", f"-DBYTES={width}"]
-        subprocess.run([*command, *flags, Path(__file__).with_suffix(".c"), "-o", f"{folder}/spin.so"], check=True)
-        spin = ctypes.CDLL(f"{folder}/spin.so").spin
+    spin = c_library("roofline.c", "-ffp-contract=fast", f"-DBYTES={width}", *flags).spin
     spin.restype = ctypes.c_double
     return lambda rounds: spin(ctypes.c_long(rounds), ctypes.c_float(0.5), ctypes.byref(ctypes.c_float()))
 

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
+import os
 import statistics
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -64,3 +69,11 @@ def await_quiet() -> None:
         time.sleep(0.01)
         if time.process_time() - before < 0.001:
             return
+
+
+def c_library(name: str, *flags: str) -> ctypes.CDLL:
+    """Compile and load a C file of this folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [os.environ.get("CC", "cc"), "-O2", "-Wall", "-Wextra", "-shared", "-fPIC", *flags]
+        subprocess.run([*command, Path(__file__).with_name(name), "-o", f"{folder}/library.so"], check=True)
+        return ctypes.CDLL(f"{folder}/library.so")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ import tensorflow
 import tensorflow_text  # noqa: F401  It registers the tokenizer's ops with TensorFlow.
 from conversion import inputs_for, saved_model
 from models import THREADS
-from timing import Result, race
+from timing import Result, c_library, race
 
 import oprack
 
@@ -59,16 +60,18 @@ def against_tensorflow(work: str, name: str, batch: int) -> Result:
 
 
 def outside_c(work: str, call: Call) -> Result:
-    """The profiler's own cost counts as time outside C, so the true share is lower."""
-    with oprack.profiler.trace(quiet=True):
-        call(), call()
-    with oprack.profiler.trace(quiet=True) as profile:
-        start, calls = time.perf_counter(), 0
-        while (whole := time.perf_counter() - start) < 0.3:
-            call()
-            calls += 1
-    inside = sum(event.own_time for event in profile.events if event.details["pack"] == "cpu") / 1e9
-    return Result(f"{work}: time outside C", (whole - inside) / calls, {"all": whole / calls})
+    """A moment counts as C if the kernel host is on the stack, so Python and NumPy are outside."""
+    sampler = c_library("sampler.c")
+    sampler.stop.restype = ctypes.c_double
+    call(), call()
+    if sampler.start():
+        raise OSError("the sampler's timer did not start")
+    start, calls = time.perf_counter(), 0
+    while (whole := time.perf_counter() - start) < 1:
+        call()
+        calls += 1
+    outside = 1 - sampler.stop(b"oprack/_native/_host")
+    return Result(f"{work}: time outside C", outside * whole / calls, {"all": whole / calls})
 
 
 def against_memory() -> Result:
