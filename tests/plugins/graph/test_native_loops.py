@@ -1,6 +1,8 @@
 """Loops whose turns run in C. Eager execution, which runs them op by op, gives the expected answers."""
 
+import gc
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -100,14 +102,15 @@ def test_a_recurrent_layer_for_any_length_and_batch(turns):
         assert sum(turns) == steps or not batch
 
 
-def test_the_gradient_of_a_recurrent_layer(turns):
-    def gradients(x, weights):
-        with tf.GradientTape() as tape:
-            tape.watch([x, weights])
-            state, outputs = recurrent(x, weights)
-            loss = tf.reduce_sum(state) + tf.reduce_sum(outputs * outputs)
-        return tape.gradient(loss, [x, weights])
+def gradients(x, weights):
+    with tf.GradientTape() as tape:
+        tape.watch([x, weights])
+        state, outputs = recurrent(x, weights)
+        loss = tf.reduce_sum(state) + tf.reduce_sum(outputs * outputs)
+    return tape.gradient(loss, [x, weights])
 
+
+def test_the_gradient_of_a_recurrent_layer(turns):
     traced = tf.function(gradients, input_signature=[SEQUENCES, tf.TensorSpec([3, 3])])
     for steps, batch in (5, 2), (19, 4), (1, 4):
         turns.clear()
@@ -267,6 +270,20 @@ def test_a_signal_ends_an_endless_loop(kind, turns):
     assert f(tf.constant(2)) == 6
 
 
+def test_what_compiling_leaves_is_freed_without_python_that_could_swallow_a_signal():
+    traced, calls, before = tf.function(recurrent, input_signature=[SEQUENCES]), [], sys.getprofile()
+    gc.collect()
+    gc.disable()
+    try:
+        traced(noise(5, 2, 3))
+        sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
+        gc.collect()
+    finally:
+        sys.setprofile(before)
+        gc.enable()
+    assert not {"remove", "__hash__", "__eq__"}.intersection(calls)
+
+
 def test_threads_share_a_loop():
     traced = tf.function(recurrent, input_signature=[SEQUENCES])
     inputs = [noise(20 + at, 2 + at % 2, 3) for at in range(4)]
@@ -298,6 +315,19 @@ def test_a_loop_sees_a_variable_that_another_thread_sets(is_profiled, turns):
     finally:
         finished.set()
         thread.join()
+
+
+@pytest.mark.parametrize("is_in_python", [False, True])
+def test_an_update_that_reads_what_it_overwrites(is_in_python):
+    count, order = tf.Variable(0), [[2], [0], [1]]
+
+    def body(i, a, b, c):
+        if is_in_python:
+            count.assign_add(1)
+        return tf.tensor_scatter_nd_update(a, order, a), tf.tensor_scatter_nd_add(c, order, b), c
+
+    state = noise(3, 3), noise(3, 3) * 2, noise(3, 3) + 1
+    assert_same(tf.function(lambda *state: repeat(4, body, *state), autograph=False)(*state), repeat(4, body, *state))
 
 
 def test_the_profiler_sees_each_turn(turns):

@@ -8,7 +8,7 @@ import operator
 import sys
 import weakref
 from collections.abc import Callable, Hashable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,7 +28,9 @@ materialiser: ScopeVar[Callable[[Size, DType | None], Tensor] | None] = ScopeVar
 
 # Inside a rewrite rule, text may be a key or source code, so it has the integer itself.
 spells_sizes = ScopeVar("oprack_spelling", False)
-_derived: weakref.WeakValueDictionary[Hashable, Atom] = weakref.WeakValueDictionary()
+
+# A `WeakValueDictionary` removes its entries in Python, which swallows a Ctrl-C that arrives while atoms are freed.
+_derived: dict[Hashable, weakref.ref[Atom]] = {}
 
 
 def _operators(
@@ -193,12 +195,12 @@ def free(bounds: Bounds, hint: int | None = None, origin: object = None) -> Size
 
 def derived_atom(function: Callable[..., Any], arguments: tuple[Dim | Atom, ...], bounds: Bounds = UNBOUNDED) -> Atom:
     """Return the atom for `function(*arguments)`, which is the same one for as long as anything uses it."""
-    key = function, *map(key_of, arguments)
-    if (atom := _derived.get(key)) is None:
+    key = frozenset([(function, *map(key_of, arguments))])  # It keeps its hash, so its removal calls no `__hash__`.
+    if (reference := _derived.get(key)) is None or (atom := reference()) is None:
         atom = Atom(bounds, function, arguments)
         if all(each.hint is not None for argument in arguments for each in atoms_of(argument)):
             atom.hint = function(*map(hint, arguments))
-        _derived[key] = atom
+        _derived[key] = weakref.ref(atom, partial(_derived.pop, key))
     return atom
 
 
