@@ -31,6 +31,20 @@ ops = vars(tf)["raw_" + "ops"]  # Reading the source finds no op.
 f = tf.function(lambda p, x: tf.cond(p, lambda: ops.Exp(x=x), lambda: ops.Softmax(logits=x)))
 print(f(tf.constant(len(sys.argv) == 1), tf.constant([0.0, 0.0])).numpy())
 """
+LOOP = """
+import sys
+import oprack as tf
+
+@tf.function(input_signature=[tf.TensorSpec([None])], autograph=False)
+def sums(x):
+    def body(i, total, items):
+        return i + 1, total + x[i], items.write(i, total + x[i])
+
+    start = 0, 0.0, tf.TensorArray(tf.float32, 0, dynamic_size=True, element_shape=[])
+    return tf.while_loop(lambda i, *_: i < tf.size(x), body, start)[2].stack()
+
+print(sums(tf.ones([int(sys.argv[-1]) if sys.argv[1:] else 3])).numpy().tolist())
+"""
 HIDDEN_OPS = """
 import oprack as tf
 
@@ -114,6 +128,13 @@ def test_both_branches_are_kept_and_an_edit_that_drops_one_fails_the_check(slim,
     selection.write_text(selection.read_text().replace('Softmax = ["any"]\n', ""))
     message = failure("--selection", selection, folder=tmp_path)
     assert "failed on the slim build" in message and "--ops Softmax" in message
+
+
+def test_a_loop_runs_for_other_lengths_than_the_recorded_one(slim, tmp_path):
+    (script := tmp_path / "loop.py").write_text(LOOP)
+    build = slim("--script", script)
+    assert build.python(script, "40").stdout == f"{np.arange(1.0, 41).tolist()}\n"
+    assert (build.site / "oprack_graph/loops/driver.py").exists()
 
 
 def test_saved_models_of_both_generations_combine(slim):
