@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from observer import Observer
 
 import oprack as tf
 from oprack import errors
-from oprack.pack.runtime import Interceptor
 from oprack_cpu.fusion.attention import STEPS
 from oprack_kit.testing import check_op, sample, uniform
 
@@ -61,17 +61,6 @@ def test_masked_rows_and_numbers_that_are_not_finite(native, normal, pick, rng, 
         mask[2, 0] = False
         terms = [mask, np.float32(filler)]
         native.check("_Attention", tolerance=1e-5, **arguments, terms=terms, steps=["Keep", "Softmax"])
-
-
-class Observer(Interceptor):
-    only_observes = True
-
-    def __init__(self):
-        self.seen = []
-
-    def intercept(self, call, inputs):
-        self.seen.append(call.op.name)
-        return self.proceed(call, inputs)
 
 
 def heads_first(x):

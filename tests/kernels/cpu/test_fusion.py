@@ -2,23 +2,12 @@
 
 import numpy as np
 import pytest
+from observer import Observer
 
 import oprack
 from oprack import raw_ops as ops
-from oprack.pack.runtime import Interceptor
 
 STEPS = [1, 1, 1, 1]
-
-
-class Observer(Interceptor):
-    only_observes = True
-
-    def __init__(self):
-        self.seen = []
-
-    def intercept(self, call, inputs):
-        self.seen.append(call.op.name)
-        return self.proceed(call, inputs)
 
 
 def fused_ops(function, *arrays, tolerance=1e-5):
