@@ -29,3 +29,15 @@ def test_an_odd_sample_spoils_only_its_channel(native, whole, place, value):
         expected = raw_ops.FusedBatchNormV3(**inputs)
     for got, wanted in zip(native.run("FusedBatchNormV3", **inputs), expected):
         np.testing.assert_allclose(got, wanted, 1e-6, 1e-6)
+
+
+@pytest.mark.parametrize("samples", [[0.1, 0.2, 0.7], [-0.1, -0.2, -0.7]])
+@pytest.mark.parametrize("place", [0, 2])
+def test_an_infinite_gradient_stays_infinite(native, samples, place):
+    x, one = np.float32(samples).reshape(1, 1, 3, 1), np.float32([1])
+    dy = np.ones_like(x)
+    dy.flat[place] = np.inf
+    mean, variance = x.mean((0, 1, 2)), x.var((0, 1, 2))
+    inputs = {"y_backprop": dy, "x": x, "scale": one, "reserve_space_1": mean, "reserve_space_2": variance}
+    _, d_scale, d_offset, *_ = native.run("FusedBatchNormGrad", **inputs)
+    assert (d_scale[0], d_offset[0]) == (np.inf * (x.flat[place] - mean[0]), np.inf)

@@ -155,9 +155,9 @@ static inline oprack_status batch_norm_gradient_run(oprack_call *call) {
   sum_moments(call, &job);
   for (int64_t c = 0; c < plan->channels; c++) {
     const double inverse = 1 / sqrt(variance[c] + plan->epsilon), total = job.sums[plan->width + c];
-    /* What is left of the mean counts only if it comes from rounding that to float32. */
+    /* What is left of the mean counts only if it comes from rounding that to float32, and makes no NaN. */
     double residue = job.sums[c] / samples;
-    if (!plan->is_training || !(fabs(residue) <= fabs(mean[c]) * 0x1p-23)) residue = 0;
+    if (!plan->is_training || !isfinite(total) || !(fabs(residue) <= fabs(mean[c]) * 0x1p-23)) residue = 0;
     const double along = (job.sums[2 * plan->width + c] - (residue ? residue * total : 0)) * inverse;
     const double slope = along * inverse / samples;
     d_scale[c] = (float)along, d_offset[c] = (float)total, job.factor[c] = (float)(scale[c] * inverse);
