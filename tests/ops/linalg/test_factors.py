@@ -142,3 +142,24 @@ test_logarithm = check_op(
     sample(input=spread(2, 3, 3, dtype=np.complex128)),
     timeout=30,  # On a busy machine, the threads of SciPy's BLAS spin for seconds.
 )
+
+
+@pytest.mark.parametrize("size", [1, 2, 7])
+def test_lu_of_many_small_matrices(size):
+    matrices = np.random.default_rng(0).normal(size=(2, 40, size, size))
+    lu, rows = raw_ops.Lu(input=matrices)
+    for half, wanted in enumerate(raw_ops.Lu(input=half) for half in matrices):
+        np.testing.assert_allclose(lu[half], wanted[0], atol=1e-12)
+        np.testing.assert_array_equal(rows[half], wanted[1], strict=True)
+    for column in 0, -1:
+        singular = matrices.copy()
+        singular[1, 3, :, column] = 0
+        with pytest.raises(errors.InvalidArgumentError, match="not invertible"):
+            raw_ops.Lu(input=singular)
+
+
+def test_logarithms_of_a_mixed_batch():
+    turn, nan = [[np.cos(1), -np.sin(1)], [np.sin(1), np.cos(1)]], np.full((2, 2), np.nan)
+    matrices = [turn, [[2, 1], [0, 2]], [[1, 1e-20], [0, 1]], [[1, 2], [2, 4]], nan]
+    wanted = [[[0, -1], [1, 0]], [[np.log(2), 0.5], [0, np.log(2)]], [[0, 1e-20], [0, 0]], nan, nan]
+    np.testing.assert_allclose(raw_ops.MatrixLogarithm(input=np.array(matrices, complex)), wanted, atol=1e-14)

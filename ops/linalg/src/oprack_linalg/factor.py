@@ -21,6 +21,7 @@ from oprack_linalg.matrices import (
 )
 
 _LARGE = 48  # Rows from which a call from Python for each matrix costs less than NumPy's copies.
+_SMALL, _MANY = 12, 64  # Rows up to which, and matrices from which, NumPy outruns a call of LAPACK for each matrix.
 
 cholesky = define(
     "Cholesky(input: T) -> output: T",
@@ -97,13 +98,40 @@ lu = define(
 lu.check(lambda input: Checked(check_square(input), input.shape[:-1]))
 
 
+def _lu_in_step(matrices: Array) -> tuple[Array, Array]:
+    """Eliminate a column of every matrix at once, with the batch as the last axis."""
+    size = matrices.shape[-1]
+    count = matrices.size // size**2
+    work = np.empty((size, size + 1, count), matrices.dtype)  # Each row carries its number in a last column.
+    work[:, :size], work[:, size] = matrices.reshape(count, size, size).transpose(1, 2, 0), np.arange(size)[:, None]
+    flat, within_row = work.reshape(-1), np.arange(work[0].size).reshape(size + 1, count)
+    for k in range(size - 1):
+        pivots = (k + abs(work[k:, k]).argmax(0)) * work[0].size + within_row
+        flat[pivots], work[k] = work[k], flat[pivots]
+        require(work[k, k].all(), "input is not invertible")
+        work[k + 1 :, k] /= work[k, k]
+        work[k + 1 :, k + 1 : size] -= work[k + 1 :, k, None] * work[k, k + 1 : size]
+    require(work[-1, -2].all(), "input is not invertible")
+    return work[:, :size].transpose(2, 0, 1).reshape(matrices.shape), work[:, size].T.reshape(matrices.shape[:-1])
+
+
 @lu.kernel
 def lu_kernel(input: Array) -> tuple[Array, Array]:
     if not input.size:
         return input, np.zeros(input.shape[:-1])
-    rows, lower, upper = linalg.lu(input, p_indices=True, check_finite=False)
-    require(np.diagonal(upper, 0, -2, -1).all(), "input is not invertible")
-    return np.where(np.tri(input.shape[-1], k=-1, dtype=bool), lower, upper), np.argsort(rows.reshape(input.shape[:-1]))
+    size = input.shape[-1]
+    if size <= _SMALL and input.size >= _MANY * size**2 and input.dtype.kind == "f" and np.isfinite(input).all():
+        return _lu_in_step(input)
+    getrf = linalg.get_lapack_funcs("getrf", (input,))
+    factors = input.reshape(-1, size, size).mT.copy().mT  # Each is in Fortran order, so it is factored in place.
+    orders = []
+    for matrix in factors:
+        order = list(range(size))
+        for row, pivot in enumerate(getrf(matrix, True)[1].tolist()):
+            order[row], order[pivot] = order[pivot], order[row]
+        orders += order
+    require(np.diagonal(factors, 0, 1, 2).all(), "input is not invertible")
+    return factors.reshape(input.shape), np.array(orders).reshape(input.shape[:-1])
 
 
 qr = define(

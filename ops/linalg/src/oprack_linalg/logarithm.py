@@ -1,6 +1,7 @@
 """The matrix logarithm."""
 
 import warnings
+from contextlib import suppress
 
 import numpy as np
 from scipy import linalg
@@ -17,6 +18,18 @@ logarithm = define(
 logarithm.check(check_square)
 
 
+def _by_eigenvectors(matrices: Array) -> tuple[Array, Array]:
+    """Return the logarithms of a batch, and which of them this way leaves as accurate as the Schur form would."""
+    values, vectors = np.linalg.eig(matrices.astype(np.complex128))
+    inverses, logs, sizes = np.linalg.inv(vectors), np.log(values), abs(values)
+    # The vectors have length 1, so these are the condition numbers of the values. Single precision has digits to spare.
+    is_safe = np.linalg.norm(inverses, axis=-1).max(-1) <= (100 if matrices.dtype == np.complex64 else 6)
+    is_safe &= sizes.min(-1) > 1e-6 * sizes.max(-1)  # Far from singular,
+    is_safe &= abs(logs.imag).max(-1) < 3.14  # from the branch cut,
+    is_safe &= abs(logs).max(-1) > 0.1  # and from the identity, whose logarithm is all cancellation.
+    return vectors * logs[:, None] @ inverses, is_safe
+
+
 @logarithm.kernel
 def logarithm_kernel(input: Array) -> Array:
     def logarithm_of(matrix: Array) -> Array | float:
@@ -24,8 +37,17 @@ def logarithm_kernel(input: Array) -> Array:
             return np.nan
         return linalg.logm(matrix.astype(np.complex128))
 
+    if not input.size:
+        return input
+    matrices = input.reshape(-1, *input.shape[-2:])
+    result, is_done = np.empty_like(matrices), np.zeros(len(matrices), bool)
+    is_finite = np.isfinite(matrices).all((1, 2))
+    with suppress(np.linalg.LinAlgError):  # SciPy takes about a millisecond for a matrix, however small.
+        result[is_finite], is_done[is_finite] = _by_eigenvectors(matrices[is_finite])
+    rest = matrices[~is_done]
     with warnings.catch_warnings(action="ignore"):  # SciPy warns of every ill-conditioned matrix.
-        return each_matrix(logarithm_of, input.shape, input)
+        result[~is_done] = each_matrix(logarithm_of, rest.shape, rest)
+    return result.reshape(input.shape)
 
 
 @logarithm.gradient("input")
