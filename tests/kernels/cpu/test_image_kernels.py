@@ -22,6 +22,20 @@ def test_crop_gradients(native, rng, pick):
             native.check("CropAndResizeGradImage", tolerance=1e-6, image_size=shape, T=float32, method=method, **common)
 
 
+def test_crops_and_resizes(native, rng, pick):
+    for channels in [1, 2, 3, 8, 21, 37] * 4:
+        image, count = floats(rng.normal(size=(2, pick(1, 5, 9), pick(1, 6), channels))), pick(1, 7)
+        image.flat[rng.integers(image.size)] = special = pick(0, 0, np.inf, np.nan)
+        size, tolerance = [pick(1, 4, 17), pick(1, 3, 11)], 1e-6 if special else 0
+        boxes = floats(pick(rng.uniform(-0.3, 1.3, (count, 4)), rng.integers(0, 5, (count, 4)) / 4))
+        common = {"image": image, "boxes": boxes, "box_ind": rng.integers(2, size=count, dtype=np.int32)}
+        common |= {"crop_size": size, "extrapolation_value": pick(2.5, np.nan)}
+        for method in "bilinear", "nearest":
+            native.check("CropAndResize", tolerance=tolerance, method=method, **common)
+        for flags in {}, {"align_corners": True}, {"half_pixel_centers": True}:
+            native.check("ResizeBilinear", tolerance=tolerance, images=image, size=size, **flags)
+
+
 def test_bad_boxes_are_refused(native):
     common = {"grads": np.ones((1, 1, 1, 1), np.float32), "image_size": [1, 2, 2, 1], "T": float32}
     with pytest.raises(errors.OutOfRangeError, match="box_ind has 1"):
@@ -35,6 +49,9 @@ def test_color(native, rng):
         images = floats(rng.uniform(-0.2, 1.2, shape))
         images.flat[:1] = np.nan
         native.check("HSVToRGB", tolerance=3e-7, images=images)
+        images.flat[3:12] = 0.5, 0.5, 0.5, 0.1, 0.7, 0.7, np.inf, 0, 1
+        for delta in 0, 0.3, -0.99, 2.7, np.nan:
+            native.check("AdjustHue", tolerance=3e-7, images=images[None, None], delta=floats(delta))
     for shape in (1, 1, 1), (2, 9, 31, 3), (3, 5, 16), (2, 2, 3, 3, 37):
         native.check("AdjustContrastv2", tolerance=3e-7, images=floats(rng.random(shape)), contrast_factor=1.7)
 
@@ -73,6 +90,30 @@ def test_suppression_with_overlaps(scalar, rng, pick):
             overlap_threshold=pick(0.5, 0.9),
             score_threshold=0.2,
         )
+
+
+def test_suppression_with_scores(scalar, rng, pick):
+    for _ in range(60):
+        count = pick(1, 5, 150)
+        boxes = floats(pick(rng.random((count, 4)), rng.integers(-1, 6, (count, 4)) / 4))
+        boxes.flat[rng.integers(boxes.size, size=2)] = np.nan, np.inf
+        scores = floats(rng.choice([np.nan, np.inf, -np.inf, *rng.uniform(-0.5, 1, 30)], count))
+        common = {"boxes": boxes, "scores": scores, "max_output_size": pick(0, 3, 20, 200)}
+        common |= {"iou_threshold": pick(0.0, 0.25, 0.5, 1.0), "score_threshold": pick(-np.inf, 0.2)}
+        scalar.check("NonMaxSuppressionV3", **common)
+        common["pad_to_max_output_size"] = pick(False, True)
+        scalar.check("NonMaxSuppressionV4", **common)
+        scalar.check("NonMaxSuppressionV5", tolerance=1e-6, soft_nms_sigma=pick(0.0, 0.5, 2.0), **common)
+
+
+def test_short_rows_of_scores(native, rng):
+    for length, dtype in itertools.product([2, 16, 21, 63, 80], "Bfd"):
+        scores = rng.integers(9, size=(300, length)).astype(dtype)
+        if dtype != "B":
+            scores[:3] = np.array([[np.inf], [-np.inf], [np.nan]])
+            scores[9:].flat[::50] = np.nan
+        for op in "ArgMax", "ArgMin":
+            native.check(op, input=scores, dimension=1)
 
 
 def test_combined_suppression(scalar, rng, pick):

@@ -20,7 +20,7 @@
 #include "gemm/sparse.h"
 #include "image/chroma.h"
 #include "image/color.h"
-#include "image/crop_gradients.h"
+#include "image/cropping.h"
 #include "image/resize.h"
 #include "linalg/banded.h"
 #include "indexing/segments.h"

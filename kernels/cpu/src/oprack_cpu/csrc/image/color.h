@@ -1,34 +1,63 @@
-/* HSVToRGB and AdjustContrastv2. */
+/* HSVToRGB, AdjustHue and AdjustContrastv2. */
 #pragma once
 
 #include "../simd/arrays.h"
 #include "../unfused.h"
 #include "../unplanned.h"
 
-/* Takes a block of pixels apart into planes, and puts them together again. */
-UNFUSED OUTLINE void hsv_task(void *context, int64_t begin, int64_t end, int32_t worker) {
+/* One channel of the fully saturated colour, for a hue in sixths of a turn. */
+INLINE vec pure_channel(vec hue, int channel) {
+  vec share = channel ? 2 - absolute(hue - (float)(2 * channel)) : absolute(hue - 3) - 1;
+  return at_most(at_least(share, splat(0)), splat(1));
+}
+
+INLINE void hsv_to_rgb(vec pixel[3]) {
+  UNFUSED_BODY
+  vec hue = pixel[0] * 6, saturation = pixel[1], value = pixel[2];
+  UNROLLED(c, 3) pixel[c] = (1 - saturation + saturation * pure_channel(hue, c)) * value;
+}
+
+/* `turn` is in sixths. A pixel that is not finite becomes NaN. */
+INLINE void turn_hue(vec pixel[3], float turn) {
+  UNFUSED_BODY
+  vec red = pixel[0], green = pixel[1], blue = pixel[2];
+  vec top = at_least(at_least(red, green), blue), bottom = at_most(at_most(red, green), blue), spread = top - bottom;
+  vec slope = choose(equal(red, top), green - blue, choose(equal(green, top), blue - red, red - green));
+  vec base = choose(equal(red, top), splat(0), choose(equal(green, top), splat(2), splat(4)));
+  vec hue = slope / choose(equal(spread, splat(0)), splat(1), spread) + base + turn;
+  vec below = choose(less(hue, splat(-6)), splat(12), splat(6)),
+      above = choose(less(hue, splat(6)), splat(0), splat(-6));
+  hue += choose(less(hue, splat(0)), below, above);
+  vec spoilt = (red - red) + (green - green) + (blue - blue);
+  UNROLLED(c, 3) pixel[c] = bottom + spread * pure_channel(hue, c) + spoilt;
+}
+
+/* Takes a block of pixels apart into planes, and puts them together again. AdjustHue is the op with a second input. */
+UNFUSED OUTLINE void color_task(void *context, int64_t begin, int64_t end, int32_t worker) {
   UNFUSED_BODY(void) worker;
   enum { PIXELS = 256 };
   const float *in = input_floats(context, 0);
+  const bool turns = oprack_input(context, 1);
+  const float turn = turns ? fmodf(*input_floats(context, 1), 1) * 6 : 0;
   float *out = output_floats(context, 0), planes[3][PIXELS];
   for (int64_t at = begin; at < end; at += PIXELS) {
     int64_t count = min(end - at, PIXELS);
     for (int64_t i = 0; i < count; i++)
       UNROLLED(c, 3) planes[c][i] = in[3 * (at + i) + c];
-    EACH_VECTOR(
-        i, lanes, count, vec hue = load_part(planes[0] + i, lanes) * 6;
-        vec saturation = load_part(planes[1] + i, lanes), value = load_part(planes[2] + i, lanes);
-        vec pure[] = {absolute(hue - 3) - 1, 2 - absolute(hue - 2), 2 - absolute(hue - 4)}; UNROLLED(c, 3) {
-          vec share = at_most(at_least(pure[c], splat(0)), splat(1));
-          store_part(planes[c] + i, (1 - saturation + saturation * share) * value, lanes);
-        });
+    EACH_VECTOR(i, lanes, count, {
+      vec pixel[3];
+      UNROLLED(c, 3) pixel[c] = load_part(planes[c] + i, lanes);
+      if (turns) turn_hue(pixel, turn);
+      else hsv_to_rgb(pixel);
+      UNROLLED(c, 3) store_part(planes[c] + i, pixel[c], lanes);
+    });
     for (int64_t i = 0; i < count; i++)
       UNROLLED(c, 3) out[3 * (at + i) + c] = planes[c][i];
   }
 }
 
-static inline oprack_status hsv_run(oprack_call *call) {
-  oprack_parallel_for(call, oprack_input(call, 0)->size / 3, grain_for(3), hsv_task, call);
+static inline oprack_status color_run(oprack_call *call) {
+  oprack_parallel_for(call, oprack_input(call, 0)->size / 3, grain_for(3), color_task, call);
   return OPRACK_OK;
 }
 

@@ -1,37 +1,34 @@
-/* The gradients of CropAndResize, for the images and for the boxes. */
+/* CropAndResize, and its gradients for the images and for the boxes. */
 #pragma once
 
-#include "../simd/arrays.h"
-#include "../unfused.h"
-
-/* A line of a box's grid, between two lines of the image. `low` is -1 if it is outside. */
-typedef struct {
-  int64_t low, high;
-  float fraction;
-} crop_line;
+#include "bilinear.h"
 
 typedef struct {
   oprack_call *call;
-  const oprack_tensor *grads, *images; /* The latter gives only its shape, for the images' gradient. */
+  const oprack_tensor *crops, *images; /* Either may be a gradient. */
   const float *boxes;
   const int32_t *owners;
   bool nearest;
   double *totals;
 } crop_job;
 
-static inline oprack_status crop_gradient_prepare(oprack_call *call) {
-  const oprack_tensor *grads = oprack_input(call, 0);
-  if (!grads->size) return OPRACK_DECLINED;
-  oprack_reserve_scratch(call, 0, sizeof(crop_line) * (size_t)(grads->shape[1] + grads->shape[2]));
+static inline oprack_status reserve_grid(oprack_call *call, const oprack_tensor *crops) {
+  if (!crops->size) return OPRACK_DECLINED;
+  oprack_reserve_scratch(call, 0, sizeof(grid_line) * (size_t)(crops->shape[1] + crops->shape[2]));
   return OPRACK_OK;
 }
 
+static inline oprack_status crop_prepare(oprack_call *call) { return reserve_grid(call, oprack_output(call, 0)); }
+static inline oprack_status crop_gradient_prepare(oprack_call *call) {
+  return reserve_grid(call, oprack_input(call, 0));
+}
+
 /* Writes a box's rows, and then its columns. Rounding must not push a line of a box that is in the image out of it. */
-UNFUSED OUTLINE void crop_lines(const crop_job *job, int64_t box, crop_line *lines) {
+UNFUSED OUTLINE void crop_lines(const crop_job *job, int64_t box, grid_line *lines) {
   UNFUSED_BODY
   for (int axis = 1; axis <= 2; axis++) {
     float start = job->boxes[4 * box + axis - 1], stop = job->boxes[4 * box + axis + 1];
-    int64_t count = job->grads->shape[axis];
+    int64_t count = job->crops->shape[axis];
     float last = (float)(job->images->shape[axis] - 1),
           step = count > 1 ? (stop - start) * last / (float)(count - 1) : 0;
     bool is_inside = start >= 0 && stop >= 0 && start <= 1 && stop <= 1;
@@ -43,38 +40,69 @@ UNFUSED OUTLINE void crop_lines(const crop_job *job, int64_t box, crop_line *lin
       int64_t low = (int64_t)at;
       float fraction = at - (float)low;
       if (job->nearest) low += fraction >= 0.5f, fraction = 0;
-      *lines = (crop_line){low, low + (fraction > 0), fraction};
+      *lines = (grid_line){low, low + (fraction > 0), fraction};
     }
   }
 }
 
-OUTLINE oprack_status crop_start(oprack_call *call, crop_job *job, const oprack_tensor *images, int boxes_at) {
+OUTLINE oprack_status crop_start(oprack_call *call, crop_job *job, const oprack_tensor *crops,
+                                 const oprack_tensor *images, int boxes_at) {
   *job = (crop_job){call,
-                    oprack_input(call, 0),
+                    crops,
                     images,
                     input_floats(call, boxes_at),
                     oprack_input(call, boxes_at + 1)->data,
                     !strcmp(oprack_attr_string(call, "method"), "nearest"),
                     NULL};
-  for (int64_t box = 0; box < job->grads->shape[0]; box++)
+  for (int64_t box = 0; box < job->crops->shape[0]; box++)
     if (job->owners[box] < 0 || job->owners[box] >= images->shape[0])
       return oprack_fail(call, OPRACK_OUT_OF_RANGE, "box_ind has %d, which is not in [0, %lld)", job->owners[box],
                          (long long)images->shape[0]);
-  if (all_finite(job->boxes, 4 * job->grads->shape[0])) return OPRACK_OK;
+  if (all_finite(job->boxes, 4 * job->crops->shape[0])) return OPRACK_OK;
   return oprack_fail(call, OPRACK_INVALID_ARGUMENT, "boxes must be finite, but has an infinity or a NaN");
+}
+
+static inline void crop_task(void *context, int64_t begin, int64_t end, int32_t worker) {
+  const crop_job *job = context;
+  const int64_t *crops = job->crops->shape, channels = crops[3], stride = axes_size(job->images, 2, 4);
+  grid_line *rows = oprack_worker_scratch(job->call, worker), *columns = rows + crops[1];
+  float fill = (float)oprack_attr_float(job->call, "extrapolation_value");
+  float *out = (float *)job->crops->data + begin * axes_size(job->crops, 1, 4);
+  for (int64_t box = begin; box < end; box++) {
+    crop_lines(job, box, rows);
+    const float *image = (const float *)job->images->data + job->owners[box] * job->images->shape[1] * stride;
+    for (const grid_line *y = rows; y < columns; y++, out += crops[2] * channels) {
+      if (!job->nearest || y->low < 0) {
+        sample_row(out, image, stride, channels, *y, columns, crops[2], fill);
+        continue;
+      }
+      for (int64_t x = 0; x < crops[2]; x++)
+        if (columns[x].low >= 0)
+          copy_floats(out + x * channels, image + y->low * stride + columns[x].low * channels, channels);
+        else EACH_VECTOR(c, lanes, channels, store_part(out + x * channels + c, splat(fill), lanes));
+    }
+  }
+}
+
+static inline oprack_status crop_run(oprack_call *call) {
+  crop_job job;
+  oprack_status status = crop_start(call, &job, oprack_output(call, 0), oprack_input(call, 0), 1);
+  if (!status)
+    oprack_parallel_for(call, job.crops->shape[0], grain_for(2 * axes_size(job.crops, 1, 4)), crop_task, &job);
+  return status;
 }
 
 /* Each task has some channels of every pixel, so that no two add to one total. A weight of 0 masks even a NaN. */
 UNFUSED OUTLINE void crop_image_task(void *context, int64_t begin, int64_t end, int32_t worker) {
   const crop_job *job = context;
-  const int64_t *crops = job->grads->shape, *shape = job->images->shape, channels = shape[3];
-  crop_line *rows = oprack_worker_scratch(job->call, worker), *columns = rows + crops[1];
-  const float *grad = job->grads->data;
+  const int64_t *crops = job->crops->shape, *shape = job->images->shape, channels = shape[3];
+  grid_line *rows = oprack_worker_scratch(job->call, worker), *columns = rows + crops[1];
+  const float *grad = job->crops->data;
   for (int64_t box = 0; box < crops[0]; box++) {
     crop_lines(job, box, rows);
     double *image = job->totals + job->owners[box] * shape[1] * shape[2] * channels;
-    for (const crop_line *y = rows; y < columns; y++)
-      for (const crop_line *x = columns; x < columns + crops[2]; x++, grad += channels)
+    for (const grid_line *y = rows; y < columns; y++)
+      for (const grid_line *x = columns; x < columns + crops[2]; x++, grad += channels)
         for (int64_t row = y->low; row >= 0 && row <= y->high; row++)
           for (int64_t column = x->low; column >= 0 && column <= x->high; column++) {
             double weight =
@@ -88,7 +116,7 @@ UNFUSED OUTLINE void crop_image_task(void *context, int64_t begin, int64_t end, 
 UNFUSED OUTLINE oprack_status crop_image_gradient_run(oprack_call *call) {
   crop_job job;
   const oprack_tensor *out = oprack_output(call, 0);
-  oprack_status status = crop_start(call, &job, out, 1);
+  oprack_status status = crop_start(call, &job, oprack_input(call, 0), out, 1);
   if (status || !(job.totals = oprack_allocate_temporary(call, sizeof(double) * (size_t)out->size))) return status;
   memset(job.totals, 0, sizeof(double) * (size_t)out->size);
   oprack_parallel_for(call, out->shape[3], 128, crop_image_task, &job);
@@ -110,17 +138,17 @@ INLINE void crop_sides(float sides[4], const float *grad, const float *const cor
 
 static inline void crop_boxes_task(void *context, int64_t begin, int64_t end, int32_t worker) {
   const crop_job *job = context;
-  const int64_t *crops = job->grads->shape, *shape = job->images->shape, channels = shape[3];
-  crop_line *rows = oprack_worker_scratch(job->call, worker), *columns = rows + crops[1];
+  const int64_t *crops = job->crops->shape, *shape = job->images->shape, channels = shape[3];
+  grid_line *rows = oprack_worker_scratch(job->call, worker), *columns = rows + crops[1];
   float *out = output_floats(job->call, 0);
   for (int64_t box = begin; box < end; box++) {
     crop_lines(job, box, rows);
     const float *image = (const float *)job->images->data + job->owners[box] * shape[1] * shape[2] * channels;
-    const float *grad = (const float *)job->grads->data + box * crops[1] * crops[2] * channels;
+    const float *grad = (const float *)job->crops->data + box * crops[1] * crops[2] * channels;
     double edges[4] = {0};
     for (int64_t r = 0; r < crops[1]; r++)
       for (int64_t c = 0; c < crops[2]; c++, grad += channels) {
-        crop_line y = rows[r], x = columns[c];
+        grid_line y = rows[r], x = columns[c];
         if (y.low < 0 || x.low < 0) continue;
         const float *top = image + y.low * shape[2] * channels, *bottom = image + y.high * shape[2] * channels;
         int64_t left = x.low * channels, right = x.high * channels;
@@ -141,8 +169,8 @@ static inline void crop_boxes_task(void *context, int64_t begin, int64_t end, in
 
 static inline oprack_status crop_boxes_gradient_run(oprack_call *call) {
   crop_job job;
-  oprack_status status = crop_start(call, &job, oprack_input(call, 1), 2);
+  oprack_status status = crop_start(call, &job, oprack_input(call, 0), oprack_input(call, 1), 2);
   if (!status)
-    oprack_parallel_for(call, job.grads->shape[0], grain_for(4 * axes_size(job.grads, 1, 4)), crop_boxes_task, &job);
+    oprack_parallel_for(call, job.crops->shape[0], grain_for(4 * axes_size(job.crops, 1, 4)), crop_boxes_task, &job);
   return status;
 }

@@ -3,6 +3,7 @@
 
 #include "../common.h"
 #include "../unfused.h"
+#include "careful_blend.h"
 
 typedef struct {
   const oprack_tensor *in, *out, *transforms;
@@ -25,16 +26,6 @@ INLINE float warp_inside(float at, float length, char mode) {
     at = at < 0 ? at + length * (turns + 1) : at - length * turns;
   }
   return at != at ? -1 : at < 0 ? 0 : at > length - 1 ? length - 1 : at;
-}
-
-/* For corners that are not all finite, or whose differences are not: a weight of 0 masks even a NaN. */
-OUTLINE float warp_carefully(const float corners[4], double down, double across) {
-  double total = 0;
-  for (int i = 0; i < 4; i++) {
-    double weight = (i / 2 ? down : 1 - down) * (i % 2 ? across : 1 - across);
-    if (weight != 0) total += weight * corners[i];
-  }
-  return (float)total;
 }
 
 INLINE void warp_line(const warp_job *job, int64_t line, bool is_float, bool nearest) {
@@ -68,7 +59,7 @@ INLINE void warp_line(const warp_job *job, int64_t line, bool is_float, bool nea
         float a = value, b = CORNER(1), d = CORNER(2), e = CORNER(3);
         float top = (b - a) * fractions[1] + a, bottom = (e - d) * fractions[1] + d;
         value = (bottom - top) * fractions[0] + top;
-        if (is_float && !isfinite(value)) value = warp_carefully((float[]){a, b, d, e}, fractions[0], fractions[1]);
+        if (is_float && !isfinite(value)) value = blend_carefully((float[]){a, b, d, e}, fractions[0], fractions[1]);
       }
       if (is_float) ((float *)out)[first + c] = value;
       else ((uint8_t *)out)[first + c] = (uint8_t)value;

@@ -1,4 +1,4 @@
-/* NonMaxSuppressionWithOverlaps and CombinedNonMaxSuppression. Few candidates get a turn, so they wait in a heap. */
+/* Non-max suppression: V3 to V5, WithOverlaps and Combined. Few candidates get a turn, so they wait in a heap. */
 #pragma once
 
 #include "../common.h"
@@ -86,6 +86,65 @@ INLINE float intersection_over_union(const picked_box *a, const picked_box *b) {
   }
   return shared / (a->area + b->area - shared);
 }
+
+/* A candidate meets the picks only when its turn comes, and then only those that it has not met. */
+typedef struct {
+  float score;
+  int32_t met;
+} soft_candidate;
+
+static inline oprack_status suppress_prepare(oprack_call *call) {
+  int64_t boxes = oprack_input(call, 1)->size;
+  if (!boxes || boxes > INT32_MAX) return OPRACK_DECLINED;
+  for (int at = 3; at < 6; at++)
+    if (oprack_input(call, at) && oprack_input(call, at)->rank) return OPRACK_DECLINED;
+  size_t each = sizeof(picked_box) + sizeof(soft_candidate) + sizeof(float) + 2 * sizeof(int32_t);
+  oprack_reserve_scratch(call, each * (size_t)boxes, 0);
+  return OPRACK_OK;
+}
+
+/* V4 adds padding and a count to V3, and V5 adds sigma and scores. */
+UNFUSED OUTLINE oprack_status suppress(oprack_call *call, int version) {
+  const float *corners = input_floats(call, 0), *scores = input_floats(call, 1);
+  float threshold = *input_floats(call, 3), least_score = *input_floats(call, 4),
+        sigma = version == 5 ? *input_floats(call, 5) : 0;
+  if (!(threshold >= 0 && threshold <= 1 && sigma >= 0)) return OPRACK_DECLINED; /* For NumPy to refuse. */
+  int64_t boxes = oprack_input(call, 1)->size, limit = *(const int32_t *)oprack_input(call, 2)->data, count = 0;
+  picked_box *picks = oprack_scratch(call);
+  soft_candidate *candidates = (soft_candidate *)(picks + boxes);
+  float *ranks = (float *)(candidates + boxes), decay = sigma ? (float)(-0.5 / sigma) : 0;
+  int32_t *heap = (int32_t *)(ranks + boxes), *chosen = heap + boxes;
+  for (int64_t i = 0; i < boxes; i++) candidates[i] = (soft_candidate){ranks[i] = scores[i], 0};
+  for (int64_t waiting = rank_candidates(heap, ranks, boxes, least_score); waiting && count < limit;) {
+    int32_t best = heap[0];
+    soft_candidate *it = candidates + best;
+    picked_box box = box_at(corners + 4 * (int64_t)best, -1);
+    float rank = ranks[best];
+    for (; it->met < count && rank > least_score; it->met++) {
+      float shared = intersection_over_union(picks + it->met, &box);
+      if (!sigma && shared > threshold) rank = -INFINITY;
+      if (!sigma || !(shared > 0)) continue;
+      it->score *= expf(decay * (shared * shared));
+      if (it->score < rank) rank = it->score; /* Decay raises a negative score, but not its turn. */
+    }
+    if (rank == ranks[best]) picks[count] = box, chosen[count++] = take_best(heap, &waiting, ranks);
+    else if (rank > least_score) ranks[best] = rank, sift_down(heap, waiting, 0, ranks);
+    else take_best(heap, &waiting, ranks);
+  }
+  if (version > 3) *(int32_t *)oprack_output(call, version == 5 ? 2 : 1)->data = (int32_t)count;
+  bool pads = version > 3 && oprack_attr_int(call, "pad_to_max_output_size");
+  const oprack_tensor *indices = pads ? oprack_output(call, 0) : oprack_allocate_output(call, 0, 1, &count);
+  for (int64_t i = 0; indices && i < indices->size; i++) ((int32_t *)indices->data)[i] = i < count ? chosen[i] : 0;
+  if (version < 5) return OPRACK_OK;
+  const oprack_tensor *final = pads ? oprack_output(call, 1) : oprack_allocate_output(call, 1, 1, &count);
+  for (int64_t i = 0; final && i < final->size; i++)
+    ((float *) final->data)[i] = i < count ? candidates[chosen[i]].score : 0;
+  return OPRACK_OK;
+}
+
+static inline oprack_status suppress_v3_run(oprack_call *call) { return suppress(call, 3); }
+static inline oprack_status suppress_v4_run(oprack_call *call) { return suppress(call, 4); }
+static inline oprack_status suppress_v5_run(oprack_call *call) { return suppress(call, 5); }
 
 static inline oprack_status detect_prepare(oprack_call *call) {
   const oprack_tensor *scores = oprack_input(call, 1);
