@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import math
 import uuid
-from collections import deque
 from collections.abc import Callable, Mapping
-from itertools import chain, repeat
 from typing import Any, TypeVar
-
-import numpy as np
 
 from oprack import DType, Tensor, errors, raw_ops, variant
 from oprack.pack import Array
 from oprack.pack.process import fork_safe_lock
 from oprack.pack.runtime import adopt
 from oprack.pack.tracking import Resource
+from oprack_lookup._entries import DictEntries, Layout
+from oprack_lookup._integers import ArrayEntries
 
 Index = TypeVar("Index")
 
@@ -29,7 +27,7 @@ def unique_name() -> str:
 
 
 class Table(Resource):
-    """A dict with declared types. One that is not mutable is filled once, and then only read."""
+    """A mapping with declared types. One that is not mutable is filled once, and then only read."""
 
     is_traceable = True
     key_shape: tuple[int, ...] = ()
@@ -40,9 +38,10 @@ class Table(Resource):
         self.value_shape = value_shape
         self.mutable = self.has_state = mutable
         self._name = ("", "")
-        self._entries: dict[Any, Any] | None = {} if mutable else None
+        self._entries: DictEntries | ArrayEntries | None = self._no_entries() if mutable else None
         self._lock = fork_safe_lock()
-        self._indexes: dict[Callable[..., Any], Any] = {}  # Replaced at each change, and never emptied.
+        # What was made of the entries, by its maker. Replaced at each change, and never emptied.
+        self._derived: dict[Callable[..., Any], Any] = {}
         self._asked = 0  # The keys that were looked up since the last change.
 
     @staticmethod
@@ -100,24 +99,23 @@ class Table(Resource):
         return len(self._entries or ())
 
     def find(self, keys: Array, default: Array) -> Array:
-        batch = self._batch_shape(keys)
-        shape = batch + self.value_shape
-        if default.shape == self.value_shape:
-            defaults: Any = repeat(default if default.ndim else default.item())
-        elif default.shape == shape:
-            defaults = self._rows(default)
-        else:
+        shape = self._batch_shape(keys) + self.value_shape
+        if default.shape not in (self.value_shape, shape):
             raise errors.InvalidArgumentError(
                 f"default_value must have shape {list(self.value_shape)} or {list(shape)}, not {list(default.shape)}"
             )
-        return self._array(map(self._opened().get, self._keys(keys), defaults), math.prod(batch)).reshape(shape)
+        with self._lock:
+            entries, keys = self._opened(), self._keys(keys)
+            if default.shape != self.value_shape:
+                default = default.reshape(len(keys), *self.value_shape)
+            return entries.find(keys, default).reshape(shape)
 
     def indexed(self, build: Callable[[Tensor, Tensor], Index], keys: Tensor) -> Index | None:
         """Return what `build` makes of the entries to a kernel that would look up `keys`, or None to have it `find`.
 
         The result is kept until the table changes. A mutable table has it built only once its lookups have cost more.
         """
-        indexes = self._indexes
+        indexes = self._derived
         if build not in indexes:
             self._asked += math.prod(keys.shape)
             if not self.is_initialized or self.value_dtype is variant or (self.mutable and self._asked < 4 * self.size):
@@ -127,8 +125,10 @@ class Table(Resource):
         return index
 
     def _changed(self) -> None:
-        """Call it with the lock, before a change. A thread that then builds an index waits for the new entries."""
-        self._indexes, self._asked = {}, 0
+        """Call it with the lock, before a change, which may be interrupted, and after it, as a signal's handler may
+        have read the table meanwhile. A thread that builds an index waits for the new entries.
+        """
+        self._derived, self._asked = {}, 0
 
     def export(self) -> tuple[Array, Array]:
         return self._columns()
@@ -137,11 +137,7 @@ class Table(Resource):
         if not self.is_initialized:
             raise errors.AbortedError(f"{self} is not initialized, or was destroyed")
         with self._lock:
-            entries = self._opened()
-            count, key_type = len(entries), self.key_dtype.numpy
-            flat = chain.from_iterable(entries) if self.key_shape else entries
-            keys = np.fromiter(flat, key_type, count * math.prod(self.key_shape)).reshape(count, *self.key_shape)
-            return keys, self._array(entries.values(), count)
+            return self._opened().columns()
 
     def initialize(self, keys: list[Any], values: list[Any]) -> None:
         """Fill a table that is not mutable. Filling it again with as many entries changes nothing."""
@@ -152,7 +148,7 @@ class Table(Resource):
                     raise errors.FailedPreconditionError(f"key {key!r} has two values, {value!r} and {entries[key]!r}")
         with self._lock:
             if self._entries is None:
-                self._entries = entries
+                self._entries = DictEntries(self._layout, entries)
             elif len(entries) != self.size:
                 raise errors.FailedPreconditionError(
                     f"{self} is initialized already, with {self.size} entries rather than these {len(entries)}"
@@ -164,49 +160,47 @@ class Table(Resource):
         if values.shape != shape:
             raise errors.InvalidArgumentError(f"values must have shape {list(shape)}, not {list(values.shape)}")
         if clear and not self.mutable:
-            return self.initialize(self._keys(keys), self._rows(values))
+            return self.initialize(keys.ravel().tolist(), values.ravel().tolist())
         self._require_mutable()
-        entries = zip(self._keys(keys), self._rows(values))
+        keys = self._keys(keys)
         with self._lock:
+            entries = self._no_entries() if clear else self._opened()
             self._changed()
-            if clear:
-                self._entries = dict(entries)
-            else:
-                self._opened().update(entries)
+            entries.insert(keys, values.reshape(len(keys), *self.value_shape))
+            self._entries = entries
+            self._changed()
 
     def remove(self, keys: Array) -> None:
         self._require_mutable()
         with self._lock:
-            entries = self._opened()
+            entries, keys = self._opened(), self._keys(keys)
             self._changed()
-            deque(map(entries.pop, self._keys(keys), repeat(None)), 0)  # Takes no step in Python for a key.
+            entries.remove(keys)
+            self._changed()
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(self.key_dtype, self.key_shape, self.value_dtype, tuple(self.value_shape))
+
+    def _no_entries(self) -> DictEntries | ArrayEntries:
+        return (ArrayEntries if self.key_dtype.is_integer and not self.key_shape else DictEntries)(self._layout)
 
     def _batch_shape(self, keys: Array) -> tuple[int, ...]:
         return keys.shape
 
-    def _keys(self, keys: Array) -> list[Any]:
-        return keys.ravel().tolist()
+    def _keys(self, keys: Array) -> Array:
+        """Return the keys, one to a row."""
+        return keys.ravel()
 
     def _require_mutable(self) -> None:
         if not self.mutable:
             raise errors.UnimplementedError(f"{self} cannot be changed; use a mutable table")
 
-    def _opened(self) -> dict[Any, Any]:
+    def _opened(self) -> DictEntries | ArrayEntries:
         entries = self._entries
         if entries is None:
             raise errors.FailedPreconditionError(f"{self} is not initialized, or was destroyed")
         return entries
-
-    def _rows(self, values: Array) -> list[Any]:
-        """Return the value of each key. Vectors are copied one by one, so that none keeps a whole batch alive."""
-        if not self.value_shape:
-            return values.ravel().tolist()
-        return list(map(np.ndarray.copy, values.reshape(np.prod(values.shape[:-1], dtype=int), *self.value_shape)))
-
-    def _array(self, rows: Any, count: int) -> Array:
-        if self.value_shape:
-            return np.array(list(rows), self.value_dtype.numpy).reshape(count, *self.value_shape)
-        return np.fromiter(rows, self.value_dtype.numpy, count)
 
     def __repr__(self) -> str:
         name = f" {self._name[1]!r}" if self._name[1] else ""
