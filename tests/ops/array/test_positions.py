@@ -38,6 +38,7 @@ def check_bound(op, side):
         sample(sorted_inputs=[[b"a", b"b"]], values=[[b"b"]]),
         sample(sorted_inputs=rows, values=values[:2]).raises(InvalidArgumentError, "rows"),
         reference=lambda sorted_inputs, values: [np.searchsorted(*pair, side) for pair in zip(sorted_inputs, values)],
+        mutate=["values"],  # A resized row is not sorted, and then any place is an answer.
     )
 
 

@@ -12,6 +12,7 @@ from oprack.pack.runtime import rewrite
 from oprack_kit.testing import check_rewrite, uniform
 
 fused = elementwise("_SinOfSquare(x: T) -> y: T", "", lambda x: np.sin(x * x + 1), T=FLOATS)
+fused.kernel(priority=200)(lambda x: np.sin(x * x + 1))  # Or the C kernels of its parts would be kept.
 ignored = None
 
 

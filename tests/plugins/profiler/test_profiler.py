@@ -24,7 +24,8 @@ def test_a_trace_has_each_op_inside_its_span(tmp_path):
     path = tmp_path / "new/trace.json"
     with profiler.trace(path, quiet=True), profiler.span('step "1"', number=1, loss=float("nan")):
         raw_ops.MatMul(a=X, b=X, transpose_b=True)
-        raw_ops.Unique(x=[1, 1, 2])
+        with using("numpy"):
+            raw_ops.Unique(x=[1, 1, 2])
     thread, span, product, unique = json.loads(path.read_text(), parse_constant=pytest.fail)["traceEvents"]
     assert thread["args"] == {"name": threading.current_thread().name}
     assert product["tid"] == thread["tid"] == threading.get_native_id()

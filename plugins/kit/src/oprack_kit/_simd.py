@@ -19,7 +19,7 @@ def layer() -> dict[str, bytes]:
         raise errors.NotFoundError("the SIMD layer comes with the pack 'cpu': install oprack-cpu")
     ours = Path(__file__).with_name("simd")
     targets = [f"targets/{name}.c" for name in _INSTRUCTION_SETS]
-    parts = [(sources, name) for name in ("oprack.h", "common.h", "simd/*.h", *targets)] + [(ours, "*.[ch]")]
+    parts = [(sources, name) for name in ("oprack.h", "common.h", "types.h", "simd/*.h", *targets)] + [(ours, "*.[ch]")]
     return {
         f"{FOLDER}/{path.relative_to(root).as_posix()}": path.read_bytes()
         for root, pattern in parts

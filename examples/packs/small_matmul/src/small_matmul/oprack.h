@@ -21,7 +21,7 @@ extern "C" {
 
 typedef int32_t oprack_status;
 enum {
-  OPRACK_DECLINED = -1, /* From `prepare` only: the next kernel is tried. */
+  OPRACK_DECLINED = -1, /* The next kernel is tried. From `prepare`, or see OPRACK_MAY_DECLINE. */
   OPRACK_OK = 0,
   OPRACK_CANCELLED = 1,
   OPRACK_UNKNOWN = 2,
@@ -292,7 +292,8 @@ static inline oprack_status oprack_set_string(oprack_call *call, int32_t output,
 }
 
 /* The same without a copy: returns room for the `size` bytes, which the kernel must fill. On NULL the failure
- * is recorded: just return. */
+ * is recorded: just return. To share the room among several elements of that output, write them into its `data`,
+ * each with a zero after its bytes. */
 static inline char *oprack_allocate_string(oprack_call *call, int32_t output, int64_t element, int64_t size) {
   return call->host->allocate_string(call, output, element, size);
 }
@@ -335,7 +336,9 @@ enum {
   OPRACK_PARTIAL_SHAPES = 8,
   OPRACK_UNUSABLE = 16, /* The library cannot be loaded, and `doc` says why. */
   /* Only graphs rely on the shapes that `shape` sets. In other calls it just checks, and `run` allocates. */
-  OPRACK_SHAPES_FOR_GRAPHS = 32
+  OPRACK_SHAPES_FOR_GRAPHS = 32,
+  /* `run` may return OPRACK_DECLINED, for data that it leaves to the next kernel. Its outputs are then dropped. */
+  OPRACK_MAY_DECLINE = 64
 };
 
 /* One kernel. Only `op` and `run` are required. */

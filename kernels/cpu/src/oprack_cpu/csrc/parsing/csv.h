@@ -40,10 +40,6 @@ static inline bool store_field(csv_column *column, int64_t row, oprack_string fi
   return is_missing || parse_number(field, output, row);
 }
 
-static inline bool starts_with_byte_order_mark(const char *text) {
-  return (uint8_t)text[0] >= 0xfe || !strncmp(text, "\xef\xbb\xbf", 3);
-}
-
 static inline oprack_status csv_run(oprack_call *call) {
   const oprack_string *records = input_strings(call, 0), absent = attr_bytes(call, "na_value");
   const oprack_attr *selected = oprack_find_attr(call, "select_cols");
@@ -57,8 +53,9 @@ static inline oprack_status csv_run(oprack_call *call) {
     columns[k] = (csv_column){oprack_output(call, k), oprack_input(call, k + 1), writer_for(call, k)};
   for (int64_t row = 0; row < rows; row++) {
     const char *at = records[row].data, *end = at + records[row].size;
+    if (end - at >= 3 && !memcmp(at, "\xef\xbb\xbf", 3)) at += 3; /* The byte-order mark of UTF-8. */
     while (end > at && (end[-1] == '\n' || end[-1] == '\r')) end--;
-    if (at == end || starts_with_byte_order_mark(at)) return OPRACK_DECLINED;
+    if (at == end || (uint8_t)*at >= 0xfe) return OPRACK_DECLINED; /* That may be the mark of UTF-16. */
     for (int64_t index = 0, k = 0; k < width; index++, at++) {
       oprack_string field;
       if (at > end || !(at = read_csv_field(at, end, delimiter, unquoted, &field))) return OPRACK_DECLINED;
