@@ -17,7 +17,6 @@ from oprack_nn._windows import Slide, Slides, output_shape_of, taps
 
 BLOCK_ELEMENTS = 1 << 20
 BLOCK_PIXELS = 1 << 13
-SUMMED_PIXELS = 1 << 11  # BLAS may add a filter's gradient in single precision, one pixel after another.
 
 
 def convolve(x: Array, w: Array, slides: Slides, groups: int) -> Array:
@@ -59,13 +58,14 @@ def filter_gradient(x: Array, shape: Ints, dy: Array, slides: Slides, groups: in
     dw = np.zeros(shape, accumulator(dy.dtype))
     if not (x.size and dy.size):
         return dw
-    for images, block, part in _blocks(x, dy, slides, SUMMED_PIXELS):
+    for images, block, part in _blocks(x, dy, slides):
         if _is_depthwise(dw, groups):
             for tap, source, target in taps(part):
                 products = images[source][..., None] * _split(block[target], groups)
                 dw[tap[1:]] += products.reshape(-1, shape[-1]).sum(0, dw.dtype)
-        else:
-            _rows(dw, groups)[...] += _patches(images, part, groups).swapaxes(1, 2) @ _rows(block, groups)
+        else:  # In the accumulator's type, since BLAS may add the pixels one after another.
+            patches = _patches(images, part, groups).astype(dw.dtype, copy=False)
+            _rows(dw, groups)[...] += patches.swapaxes(1, 2) @ _rows(block, groups)
     return dw
 
 
@@ -81,11 +81,11 @@ def _is_depthwise(w: Array, groups: int) -> bool:
     return groups > 1 and w.shape[-2] == 1
 
 
-def _blocks(x: Array, y: Array, slides: Slides, pixels: int = BLOCK_PIXELS) -> Iterator[tuple[Array, Array, Slides]]:
+def _blocks(x: Array, y: Array, slides: Slides) -> Iterator[tuple[Array, Array, Slides]]:
     """Yield some images, a contiguous block of their output, and the slides (batch included) that join the two."""
     first, *others = slides
     patch = x.shape[-1] * math.prod(axis.window for axis in slides)
-    rows = max(min(BLOCK_ELEMENTS // patch, pixels) // math.prod(output_shape_of(others)), 1)
+    rows = max(min(BLOCK_ELEMENTS // patch, BLOCK_PIXELS) // math.prod(output_shape_of(others)), 1)
     count = max(rows // first.outputs, 1)
     for image in range(0, len(x), count):
         images = x[image : image + count]
