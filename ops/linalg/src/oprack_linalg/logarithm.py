@@ -10,6 +10,8 @@ from oprack import Tensor, raw_ops
 from oprack.pack import COMPLEX, Array, define
 from oprack_linalg.matrices import adjoint, check_square, each_matrix
 
+_SMALL = 64  # Rows up to which SciPy's millisecond of Python for each matrix outweighs the arithmetic.
+
 logarithm = define(
     "MatrixLogarithm(input: T) -> output: T",
     "The principal logarithm of each matrix; NaN if it is singular or not finite.",
@@ -41,9 +43,10 @@ def logarithm_kernel(input: Array) -> Array:
         return input
     matrices = input.reshape(-1, *input.shape[-2:])
     result, is_done = np.empty_like(matrices), np.zeros(len(matrices), bool)
-    is_finite = np.isfinite(matrices).all((1, 2))
-    with suppress(np.linalg.LinAlgError):  # SciPy takes about a millisecond for a matrix, however small.
-        result[is_finite], is_done[is_finite] = _by_eigenvectors(matrices[is_finite])
+    if input.shape[-1] <= _SMALL:
+        is_finite = np.isfinite(matrices).all((1, 2))
+        with suppress(np.linalg.LinAlgError):
+            result[is_finite], is_done[is_finite] = _by_eigenvectors(matrices[is_finite])
     rest = matrices[~is_done]
     with warnings.catch_warnings(action="ignore"):  # SciPy warns of every ill-conditioned matrix.
         result[~is_done] = each_matrix(logarithm_of, rest.shape, rest)
