@@ -118,7 +118,7 @@ class InPlace(Kernel):
 
 @lru_cache(256)
 def _runner(
-    shape: Ints, indices: Spec, updates: Spec, placement: Placement, how: str, by_rows: bool, skips_bad: bool
+    shape: tuple[int, ...], indices: Spec, updates: Spec, placement: Placement, how: str, by_rows: bool, skips_bad: bool
 ) -> Callable[[list[Any]], None]:
     """Only a call shows the variable's shape, so only then can the twin be planned."""
     attrs = {"T": updates.dtype, "Tindices": indices.dtype, "how": how, "by_rows": by_rows, "skips_bad": skips_bad}

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oprack import errors, float32, float64, int64
-from oprack.pack import Array, Checked, Op, Spec, define, require, require_rank
+from oprack.pack import Array, Checked, Op, Spec, TypeSet, define, require, require_rank
 from oprack.pack.runtime import (
     Call,
     DeclinedError,
@@ -56,7 +56,7 @@ def define_twin(layout: Layout, formula: Callable[..., None], step: Callable[...
         f"{name}({', '.join(map(': '.join, inputs.items()))}, indices: N * int64; flag: bool = False)"
         f" -> {', '.join(f'next_{name}: T' for name in handles)}",
         "Returns the values that an update would give its variables, or given a vector of indices, those rows.",
-        T=[float32, float64],
+        T=TypeSet([float32, float64]),
     )
 
     @twin.check
