@@ -319,9 +319,9 @@ def test_other_types_make_one_chain(normal, dtype):
     assert op == ("_DoubleChain" if dtype is np.float64 else "_Chain")
 
 
-def test_gelu_of_float16(normal):
+def test_gelu_of_float16_is_rounded_at_each_step_as_it_is_eagerly(normal):
     x = normal(99).astype(np.float16)
-    assert fused_ops(lambda x: 0.5 * x * (1 + ops.Erf(x=x / 2**0.5)), x, tolerance=2e-3) == ["_Gelu"]
+    assert fused_ops(lambda x: 0.5 * x * (1 + ops.Erf(x=x / 2**0.5)), x, tolerance=0) == ["_Chain"]
 
 
 def test_copies_that_move_nothing_are_dropped(normal):

@@ -7,22 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oprack import bfloat16, float16, float32, float64
+from oprack.pack import FLOATS
 from oprack_cpu.fusion._patterns import Graph, Value, made_by
 
 _MAX_DEPTH = 4
-_ROUNDING = {float64: 4e-16, float32: 2e-7, float16: 5e-4, bfloat16: 4e-3}  # How far it moves a constant, relatively.
 
 
 def is_float(value: Value) -> bool:
     """Say whether a value is of a floating type, and has elements."""
-    return value.dtype in _ROUNDING and value.shape is not None and 0 not in value.shape
+    return value.dtype in FLOATS and value.shape is not None and 0 not in value.shape
 
 
 def float_in(value: Value) -> float | None:
     """Return the only element of a constant of any floating type."""
     array = None if value.constant is None else np.asarray(value.constant)
-    return None if array is None or array.size != 1 or value.dtype not in _ROUNDING else float(array.item())
+    return None if array is None or array.size != 1 or value.dtype not in FLOATS else float(array.item())
 
 
 class Product(NamedTuple):
@@ -32,7 +31,7 @@ class Product(NamedTuple):
     def is_multiple(self, number: float, *factors: Value) -> bool:
         """Say whether it is this product, but for how its number was rounded."""
         has_factors = sorted(self.factors, key=id) == sorted(factors, key=id)
-        return has_factors and math.isclose(self.number, number, rel_tol=_ROUNDING[factors[0].dtype])
+        return has_factors and math.isclose(self.number, number, rel_tol=2e-7)
 
 
 def product_of(value: Value, graph: Graph, depth: int = 0) -> Product:

@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from oprack import float32, float64, raw_ops
-from oprack.pack import HALVES, Array, elementwise
+from oprack import float32, raw_ops
+from oprack.pack import Array, elementwise
 from oprack.pack.runtime import rewrite
-from oprack_cpu.fusion._formulas import is_float, plus_number, product_of
-from oprack_cpu.fusion._patterns import SIMPLIFY, Graph, Node, Value, made_by
+from oprack_cpu.fusion._formulas import plus_number, product_of
+from oprack_cpu.fusion._patterns import SIMPLIFY, Graph, Node, Value, is_float32, made_by
 
 ROOT_HALF = math.sqrt(0.5)
 
@@ -20,9 +20,7 @@ def gelu_kernel(x: Array) -> Array:
     return np.asarray(0.5 * wide * np.asarray(raw_ops.Erfc(x=-ROOT_HALF * wide)))
 
 
-gelu = elementwise(
-    "_Gelu(x: T) -> y: T", "Gives x times the normal probability of less.", gelu_kernel, T=HALVES | float32
-)
+gelu = elementwise("_Gelu(x: T) -> y: T", "Gives x times the normal probability of less.", gelu_kernel, T=float32)
 gelu.not_differentiable()
 
 
@@ -39,7 +37,6 @@ def recognise_gelu(node: Node, graph: Graph) -> Value | None:
     [result] = node.outputs
     number, factors = product_of(result, graph)
     for x, gate in (factors, factors[::-1]) if number == 0.5 and len(factors) == 2 else ():
-        fits = is_float(x) and x.dtype is not float64 and x.shape == result.shape
-        if fits and graph.uses(gate) == 1 and is_gate(gate, x, graph):
+        if is_float32(x) and x.shape == result.shape and graph.uses(gate) == 1 and is_gate(gate, x, graph):
             return graph.add("_Gelu", x)
     return None
