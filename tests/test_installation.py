@@ -1,6 +1,7 @@
 """Installs oprack as users do, outside the checkout, and runs it."""
 
 import re
+import shlex
 import shutil
 import sys
 
@@ -55,7 +56,9 @@ def is_native(python):
 
 
 def test_an_sdist_builds_a_wheel_that_runs_the_demo_and_can_be_frozen(clone, tmp_path):
-    run(sys.executable, "-m", "build", "--outdir", tmp_path, clone, timeout=900)  # The wheel is built from the sdist.
+    compiler = shlex.join([sys.executable, str(ROOT / "tools/wheels/compile_once.py"), "gcc"])  # As in .ci/run.
+    build = sys.executable, "-m", "build", "--outdir", tmp_path, clone  # The wheel is built from the sdist.
+    run(*build, timeout=900, CC=compiler, CFLAGS="-DNDEBUG -Werror")
     [wheel] = tmp_path.glob("oprack-*+full-cp311-abi3-*.whl")
     python = install(tmp_path, wheel)
     assert accuracy(python, tmp_path) >= 97

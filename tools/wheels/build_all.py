@@ -26,7 +26,7 @@ def toolchain(machine: str) -> dict[str, str]:
     linker = [sys.executable, "-m", "ziglang", "cc", f"--target={machine}-linux-gnu.2.17", "-shared", "-O2"]
     linker.append(run(compiler[0], "-print-libgcc-file-name").strip())  # Zig's own helpers would add a megabyte.
     return {
-        "CC": shlex.join([sys.executable, str(HERE / "compile_once.py"), str(CACHE / "objects"), *compiler]),
+        "CC": shlex.join([sys.executable, str(HERE / "compile_once.py"), *compiler]),
         "CFLAGS": "-DNDEBUG -Werror",
         "LDSHARED": shlex.join(linker),
         "LDFLAGS": "",

@@ -1,20 +1,23 @@
-"""`compile_once.py CACHE COMPILER ARGUMENT...` reuses objects, since the bundle compiles what its packs do."""
+"""`compile_once.py COMPILER ARGUMENT...` reuses objects, since CI and the wheels build the same C several times."""
 
 import hashlib
 import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+
+from common import CACHE
 
 
-def main(cache: str, *command: str) -> int:
+def main(*command: str) -> int:
+    if "-c" not in command:
+        return subprocess.run(command).returncode
     at = command.index("-o")
     output, rest = command[at + 1], [*command[:at], *command[at + 2 :]]
     expanded = subprocess.run([*rest, "-E", "-P"], capture_output=True).stdout
     version = subprocess.run([command[0], "--version"], capture_output=True).stdout
     flags = " ".join(word for word in rest if word.startswith("-") and not word.startswith("-I"))
-    kept = Path(cache, hashlib.sha256(version + flags.encode() + expanded).hexdigest())
+    kept = CACHE / "objects" / hashlib.sha256(version + flags.encode() + expanded).hexdigest()
     if kept.exists():
         shutil.copyfile(kept, output)
         return 0
