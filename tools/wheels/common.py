@@ -13,7 +13,7 @@ ROOT = HERE.parents[1]
 DIST = ROOT / "dist"  # What is published.
 BUNDLE = ROOT / "dist-bundle"  # It is named oprack too, and its version would win over the core's in any index.
 NEWEST_PYTHON = "3.14"
-CACHE = Path(sys.prefix, "cache")  # Objects, downloads and the arm64 sysroot go with the environment.
+CACHE = ROOT / ".venv-wheels/cache"  # Objects, downloads and the arm64 sysroot go with the environment.
 NATIVE = platform.machine()
 PACKS = sorted(path.parent for top in ("ops", "kernels", "plugins") for path in ROOT.glob(f"{top}/*/pyproject.toml"))
 
