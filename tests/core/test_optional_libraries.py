@@ -3,6 +3,7 @@
 import json
 import sys
 
+import pytest
 from fresh import run
 
 from oprack import raw_ops
@@ -21,6 +22,7 @@ extend("Twice").kernel(lambda x: turbo.MARK + 0 * x, priority=50, requires="turb
 CALL = "import oprack; print(oprack.raw_ops.Twice(x=2.0).numpy())"
 
 
+@pytest.mark.slow
 def test_its_absence_is_a_note_and_the_next_kernel_serves(tmp_path):
     files = {"twice/__init__.py": OPS, "twice/fast.py": FAST, "turbo.py": "MARK = 99"}
     files["twice-1.dist-info/entry_points.txt"] = "[oprack]\ntwice = twice"

@@ -32,6 +32,7 @@ def test_a_first_matmul_loads_at_most_four_pack_modules():
     assert len(loaded) <= 4
 
 
+@pytest.mark.slow
 def test_v1_and_v2_register_the_same_things():
     code = """
         import json, sys, warnings
@@ -49,6 +50,7 @@ def test_v1_and_v2_register_the_same_things():
     assert v1 == v2
 
 
+@pytest.mark.slow
 def test_committed_indexes_are_current():
     run(sys.executable, "-m", "oprack", "index", "--check", *PACKS)
 

@@ -58,6 +58,7 @@ def was_killed(action, step):
     return code != 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [save_whole, save_in_shards])
 @pytest.mark.parametrize("second", [save_whole, save_in_shards])
 def test_a_kill_while_saving_over_a_checkpoint(tmp_path, first, second):

@@ -23,6 +23,7 @@ def state(value):
     return train.Checkpoint(a=tf.Variable(np.full(3, value)), b=tf.Variable(value))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("number", [1, 2], ids=["same prefix", "next prefix"])
 def test_a_kill_at_any_point_leaves_a_whole_latest_checkpoint(tmp_path, number):

@@ -310,6 +310,7 @@ def test_under_pytest_a_crash_fails_one_test_and_the_rest_run(tmp_path):
     assert "1 failed, 1 passed, 1 deselected" in done.stdout and "SIGABRT" in done.stdout
 
 
+@pytest.mark.slow
 def test_the_time_that_a_large_heap_costs_is_not_taken_for_a_hang(c_kernels, monkeypatch):
     def slow_collection():
         while time.process_time() < 3:  # A forked child's clock starts at zero.

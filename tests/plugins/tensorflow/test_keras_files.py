@@ -13,7 +13,11 @@ from fresh import run
 
 import oprack
 
-pytestmark = pytest.mark.skipif(find_spec("keras") is None, reason="Keras is not installed")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.xdist_group("keras_files"),
+    pytest.mark.skipif(find_spec("keras") is None, reason="Keras is not installed"),
+]
 OPRACK = sys.executable, "-m", "oprack"
 
 
@@ -64,7 +68,6 @@ def test_a_refused_export_writes_nothing(folder, printed):
     assert "safe mode is on" in printed["refused export"] and not (folder / "refused").exists()
 
 
-@pytest.mark.slow
 def test_the_slim_build_of_a_keras_file_needs_no_keras(folder, printed):
     done = run(*OPRACK, "slim", "dense.h5", "-o", "out", "--instruction-sets", "portable", cwd=folder)
     assert "dense_h5 runs on the slim build: 4 results identical" in done.stdout
@@ -72,7 +75,6 @@ def test_the_slim_build_of_a_keras_file_needs_no_keras(folder, printed):
     assert (folder / "out/dense_h5/saved_model.pb").exists()
 
 
-@pytest.mark.slow
 def test_the_slim_build_of_a_program_runs_it_under_exec(folder, printed):
     (folder / "app.py").write_text(
         "import numpy as np, tensorflow as tf\n"
