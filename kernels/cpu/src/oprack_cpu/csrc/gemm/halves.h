@@ -89,7 +89,7 @@ static inline oprack_status plan_half_matmul(oprack_call *call) {
   matmul_plan plan =
       read_matmul(call, brain ? &bfloat16_widened : &float16_widened, brain ? bfloat16_dots : float16_dots);
   plan.run = run_half_matmul;
-  if (MOST_NARROW_ROWS && plan.gemm.rows.count <= MOST_NARROW_ROWS)
+  if (MOST_NARROW_ROWS > 0 && plan.gemm.rows.count <= MOST_NARROW_ROWS)
     plan.gemm.arithmetic = brain ? &bfloat16_narrow : &float16_narrow;
   int64_t a_floats = plan.dots ? 0 : oprack_input(call, plan.swapped)->size;
   return keep_matmul(call, &plan, (c_size(&plan.gemm) + a_floats + 2 * 16) * sizeof(float));

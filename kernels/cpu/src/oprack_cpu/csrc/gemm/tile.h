@@ -90,7 +90,7 @@ INLINE void multiply_tile(word_kind kind, const tile *t, const float *b, int64_t
                           int vectors) {
   register_block sums;
   /* The word before a row of quads makes up for their bias. */
-  const bool offsets = kind == AS_QUADS && QUAD_BIAS && !t->accumulate;
+  const bool offsets = kind == AS_QUADS && QUAD_BIAS != 0 && !t->accumulate;
   UNROLLED(p, panels)
     EACH_SUM(r, v) sums[p * rows + r][v] = offsets ? splat_element(kind, t->a[r] - 1) : splat(0);
   if (LANES == 16 && kind == AS_FLOAT32 && rows == TILE_ROWS && t->fetches_c) fetch_c(t, column, vectors);
