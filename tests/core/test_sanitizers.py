@@ -12,12 +12,18 @@ from fresh import ROOT, run
 FLAGS = "-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -Werror"
 
 
+def other_instruction_sets():
+    """Return all but the best that this CPU has."""
+    sets = json.loads((ROOT / "kernels/cpu/src/oprack_cpu/kernels.recipe.json").read_text())["instruction_sets"]
+    features = Path("/proc/cpuinfo").read_text().replace("asimd", "neon")
+    return sets.keys() - {next(name for name, feature in sets.items() if feature in features)}
+
+
 def shorten_build(recipe):
-    """Instrumented code takes minutes to compile, so keep only this CPU's best instruction set, and optimise less."""
-    table, features = json.loads(recipe.read_text()), Path("/proc/cpuinfo").read_text().replace("asimd", "neon")
-    best = next(name for name, feature in table["instruction_sets"].items() if feature in features)
+    """Instrumented code takes minutes to compile, so keep one instruction set, and optimise less."""
+    table = json.loads(recipe.read_text())
     table["flags"].append("-O1")
-    for name in table["instruction_sets"].keys() - {best}:
+    for name in other_instruction_sets():
         table["flags"].append(f"-DWITHOUT_{name.upper()}")
         (recipe.parent / f"csrc/targets/{name}.c").unlink()
     recipe.write_text(json.dumps(table))
@@ -44,5 +50,5 @@ def test_native_code_is_clean(tmp_path):
     libraries = run(sys.executable, "-c", code, **environment).stdout
     assert all(source in libraries for source in sources)
     tests = ["tests/kernels/cpu", "tests/core/test_abi.py", "tests/core/test_abi_2.py", "tests/ops/nn"]
-    tests += ["-m", "not slow", "-k", "not portable"]
+    tests += ["-m", "not slow", "-k", " and ".join(f"not {name}" for name in other_instruction_sets())]
     run(sys.executable, "-m", "pytest", "-qsx", "-p", "no:cacheprovider", *tests, cwd=ROOT, timeout=900, **environment)

@@ -41,6 +41,7 @@ def interpreter() -> tuple[Path, str]:
 def kernel_tests() -> list[tuple[str, list[str]]]:
     """Return a CPU and pytest's arguments for each process."""
     # The op checker forks, which qemu 7 survives only in a process that has never had threads.
+    # So the checks in this file stand before its tests that use threads.
     forking = KERNEL_TESTS / "test_fused_ops.py"
     rest = [str(path) for path in sorted(KERNEL_TESTS.glob("test_*.py")) if path != forking]
     chosen = ["-m", "not slow", "-k", "not avx and not portable and not quads"]

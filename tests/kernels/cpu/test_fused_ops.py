@@ -86,6 +86,7 @@ test_layer_norm = check_op(
     sample(x=floats(2, 5, 37), scale=floats(37), offset=floats(37), epsilon=1e-3),
 )
 
+test_swish = check_op("_Swish", sample(x=floats(3, 7)), reference=lambda x: x / (1 + np.exp(-x)))
 test_gelu = check_op(
     "_Gelu",
     sample(x=array(np.linspace(-6, 6, 301))).options(atol=0, rtol=2e-6, mutate=False),
@@ -152,9 +153,6 @@ def test_every_op_of_a_chain(native, rng, dtype):
     for op, arity in list(OPS[dtype].items())[1:]:
         program = {"ops": ["Read"] * 3 + [op], "operands": [0, 1, 2][:arity], "views": [0, 1] * 3, "sizes": [840]}
         native.check(CHAINS[dtype], tolerance=1e-6 if dtype is float32 else 2e-15, inputs=list(x), **program)
-
-
-test_swish = check_op("_Swish", sample(x=floats(3, 7)), reference=lambda x: x / (1 + np.exp(-x)))
 
 
 def test_swish_over_its_whole_range(native):

@@ -21,6 +21,7 @@ Variant = tuple[str, Callable[[], Arguments]]  # Most are never drawn, so they a
 
 _ODD_SIZES = (1, 3, 37, 131)  # Around the lengths of vectors and tiles.
 _LARGE = 70_000  # Elements; enough for kernels to use threads.
+_MANY_STRINGS = 10_000  # Each may be a whole record, which a kernel in Python is slow to parse.
 _OTHER_TYPES = ("float32", "float16", "complex64", "int32", "int64", "int8", "uint8", "uint64", "bool", "string")
 _ATTR_VALUES: dict[str, tuple[Any, ...]] = {
     "int": (0, 1, -1, -7, 100, 2**31 - 1, 2**62, -(2**63)),
@@ -95,9 +96,11 @@ def resizings(trial: Trial, names: Collection[str]) -> Iterator[Variant]:
 
 
 def enlargements(trial: Trial, names: Collection[str]) -> Iterator[Variant]:
-    shapes = [tuple(trial.inputs[index].shape) for index in _data_inputs(trial, names)]
+    inputs = [trial.inputs[index] for index in _data_inputs(trial, names)]
+    shapes = [tuple(tensor.shape) for tensor in inputs]
+    large = _MANY_STRINGS if any(tensor.dtype is oprack.string for tensor in inputs) else _LARGE
     for size in dict.fromkeys(shape[0] for shape in shapes if shape and all(shape)):
-        factor = min((_LARGE / np.prod(shape)) ** (1 / shape.count(size)) for shape in shapes if size in shape)
+        factor = min((large / np.prod(shape)) ** (1 / shape.count(size)) for shape in shapes if size in shape)
         if 1 < factor < np.inf:
             new = int(size * factor) | 1
             yield f"each size {size} made {new}", partial(_resized, trial, names, {size: new})
