@@ -1,7 +1,10 @@
+import gc
 import re
 import subprocess
 import sys
+import weakref
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,7 @@ import pytest
 
 import oprack
 import oprack_cpu
-from oprack.pack.runtime import find_op, kernels_of
+from oprack.pack.runtime import adopt, find_op, kernels_of
 
 SOURCES = Path(oprack_cpu.__file__).parent / "csrc"
 SAME = {"strides": [1] * 4, "padding": "SAME"}
@@ -74,3 +77,17 @@ print(oprack.function(lambda x: x @ x + 1)(oprack.constant([[2.0]])).numpy())
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert (result.stdout, result.stderr.count("Warning")) == ("[[5.]]\n", 1)
+
+
+def test_a_refused_call_frees_its_tensors_without_the_cycle_collector():
+    values = np.ones(9, np.float32)
+    tensor, alive = adopt(values), weakref.ref(values)
+    gc.disable()
+    try:
+        with suppress(oprack.errors.InvalidArgumentError):
+            oprack.raw_ops.RaggedTensorToSparse(rt_nested_splits=[np.int64([0, 5, 2, 9])], rt_dense_values=tensor)
+            pytest.fail("splits that decrease were accepted")
+        del values, tensor
+        assert alive() is None
+    finally:
+        gc.enable()

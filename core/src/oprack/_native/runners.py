@@ -114,7 +114,10 @@ def _general_runner(plan: Plan, native: NativePlan, varying: tuple[bool, ...]) -
         if status == _DECLINED and native.kernel._may_decline:
             return None
         if error:
-            raise error
+            try:
+                raise error
+            finally:
+                del error  # This frame is in its traceback, and that cycle would keep the outputs alive.
         for index, tensor in enumerate(tensors):
             if tensor is None:
                 raise errors.InternalError(f"the kernel did not allocate or set output {index}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,8 @@ def check_kernel(trial: Trial, is_large: bool, timeout: float) -> None:
         return
     if not trial.error:
         contested = audit(trial, is_large)
-        with suppress(DeclinedError):  # Values that a kernel declines leave no outputs to look at.
+        # Values that a kernel declines leave no outputs to look at, and a race would pass for unwritten ones.
+        with suppress(DeclinedError), _threads(1) if contested else nullcontext():
             check_memory(trial)
         if is_large:
             check_threads(trial, contested, timeout / 3 if _is_first(trial.kernel, contested) else 0)
