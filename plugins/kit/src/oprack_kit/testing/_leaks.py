@@ -15,6 +15,7 @@ from oprack_kit.testing._isolation import MismatchError, untimed
 
 _SMALLEST_BLOCK = 16
 _GLANCE, _PROOF = 12, 100  # Calls. The first is more than the allocator's cache of small blocks can hide.
+_ROUNDS = 8  # Of proof. On free-threaded Python, caches go on filling for some hundreds of calls.
 
 
 class _Heap(ctypes.Structure):
@@ -45,7 +46,7 @@ def _growth(work: Callable[[], None]) -> int:
     """Return the bytes that each call loses. A cache that fills and then stops growing loses none."""
     work()
     lost = 0
-    for calls in (_GLANCE, _PROOF, _PROOF, _PROOF):
+    for calls in (_GLANCE, *[_PROOF] * _ROUNDS):
         before = _in_use(collect=calls == _PROOF)
         for _ in range(calls):
             work()
