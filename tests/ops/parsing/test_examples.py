@@ -54,7 +54,7 @@ test_parse_v2 = check_op(
     parse_v2([example(d=[1])]).raises(Invalid, "holds int64 values, not float32"),
     parse_v2([example(d=[1.0, 2.0])]).raises(Invalid, "has 2 values"),
     parse_v2([b"", b"garbage"]).raises(Invalid, "serialized[1]"),
-    timeout=30,  # One variation parses 70,001 records.
+    timeout=30,  # One variation parses 10,001 records.
 )
 SIMPLE = {
     "sparse_keys": ["s"],

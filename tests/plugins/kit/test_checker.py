@@ -262,7 +262,7 @@ def test_mutations_find_unchecked_indices_attrs_and_sizes():
     name = make_op(lambda x, n: x * (1 // n), signature="(x: T; n: int = 1) -> y: T")
     fails("n=0: the op lets a bare ZeroDivisionError", name, sample(x=[1.0]))
     name = make_op(lambda n: sum(range(n)), None, lambda: (), "(; n: int) -> y: int64")
-    fails(r"n=\d{10,}: it hangs", name, sample(n=3), timeout=0.2)
+    fails(r"n=\d{10,}: it hangs", name, sample(n=3), timeout=0.5)
 
 
 def test_lists_handles_state_and_no_outputs():
@@ -318,3 +318,10 @@ def test_the_time_that_a_large_heap_costs_is_not_taken_for_a_hang(c_kernels, mon
 
     monkeypatch.setattr(gc, "collect", slow_collection)
     fails("leaks about", "_Doubles_leaks", sample(x=uniform(4)), dtypes=False, timeout=2)
+
+
+@with_glibc
+@pytest.mark.slow
+def test_calls_that_a_check_repeats_do_not_add_up_to_a_hang(c_kernels):
+    call = sample(x=np.float32([1.5, 0]))  # A millisecond, and the check makes 1,600 of them.
+    fails("leaks about", "_Doubles_leaks_slowly", call, dtypes=False, mutate=False, timeout=1)

@@ -1,6 +1,7 @@
 /* Kernels that should double their input. Each is wrong in one way, or, like `right`, in none. */
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "oprack.h"
 
@@ -55,6 +56,7 @@ KERNEL(trusts_scratch, DOUBLE(n); if (n && SCRATCH[0] > 1e10f) out[0] = 0)
 KERNEL(writes_state, DOUBLE(n); STATE = 1)
 KERNEL(borrows_state, DOUBLE(n); STATE = 1; STATE = 0)
 KERNEL(leaks, DOUBLE(n); lost = malloc(8))
+KERNEL(leaks_slowly, DOUBLE(n); lost = malloc(8); for (clock_t end = clock() + CLOCKS_PER_SEC / 1000; clock() < end;))
 KERNEL(leaks_in_prepare, DOUBLE(n))
 KERNEL(misspells_attr, DOUBLE(n); sink = (float)oprack_attr_float(call, "alfa"))
 KERNEL(asks_for_attr, DOUBLE(n); sink = oprack_find_attr(call, "alfa") != NULL)
@@ -103,5 +105,6 @@ OPRACK_LIBRARY(ROW(right, .flags = OPRACK_MAY_ALIAS), ROW(wrong_value, ), ROW(wr
                ROW(borrows_state, .prepare = prepare), ROW(leaks, ), ROW(leaks_in_prepare, .prepare = prepare_and_leak),
                ROW(misspells_attr, ), ROW(asks_for_attr, ), ROW(uses_own_scratch, .prepare = prepare),
                ROW(shares_scratch, .prepare = prepare), ROW(counts_on_order, ), ROW(counts_atomically, ),
+               ROW(leaks_slowly, ),
                ROW(declines_negatives, .flags = OPRACK_MAY_DECLINE | OPRACK_MAY_ALIAS),
                ROW(allocates_unwritten, .signature = "Doubles_allocates_unwritten(x: T) -> y: T"))

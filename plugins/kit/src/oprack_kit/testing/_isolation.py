@@ -40,6 +40,7 @@ class MismatchError(AssertionError):
 # What a crash would show, and the warnings so far. A forked check hands both to its parent.
 _suspicion = mmap.mmap(-1, 1024)
 _reports: dict[str, None] = {}
+_timeout = 0.0  # That of the running step. Outside a forked process it is 0, which sets no alarm.
 
 
 @contextmanager
@@ -49,6 +50,13 @@ def crash_means(cause: str) -> Iterator[None]:
         yield
     finally:
         _write(_suspicion, "")
+
+
+def restart_clock() -> None:
+    """Give what follows a whole timeout. A check that repeats a call does so before each."""
+    if _timeout:
+        signal.setitimer(signal.ITIMER_PROF, _timeout)
+        signal.setitimer(signal.ITIMER_REAL, _timeout * _WALL_PER_CPU_SECOND)
 
 
 @contextmanager
@@ -89,10 +97,10 @@ class Steps:
 
     @contextmanager
     def step(self, label: str, timeout: float) -> Iterator[None]:
+        global _timeout
         _write(self._current, label)
-        if self.is_forked:
-            signal.setitimer(signal.ITIMER_PROF, timeout)
-            signal.setitimer(signal.ITIMER_REAL, timeout * _WALL_PER_CPU_SECOND)
+        _timeout = timeout if self.is_forked else 0
+        restart_clock()
         try:
             yield
         except Exception as error:

@@ -11,7 +11,7 @@ from oprack import errors
 from oprack.pack.process import raise_if_signal
 from oprack_kit.testing._calls import Trial
 from oprack_kit.testing._fences import libc
-from oprack_kit.testing._isolation import MismatchError, untimed
+from oprack_kit.testing._isolation import MismatchError, restart_clock, untimed
 
 _SMALLEST_BLOCK = 16
 _GLANCE, _PROOF = 12, 100  # Calls. The first is more than the allocator's cache of small blocks can hide.
@@ -49,6 +49,7 @@ def _growth(work: Callable[[], None]) -> int:
     for calls in (_GLANCE, *[_PROOF] * _ROUNDS):
         before = _in_use(collect=calls == _PROOF)
         for _ in range(calls):
+            restart_clock()
             work()
         lost = (_in_use(collect=calls == _PROOF) - before) // calls
         if lost < (_SMALLEST_BLOCK if calls == _PROOF else 1):

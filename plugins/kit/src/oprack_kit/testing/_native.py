@@ -17,7 +17,7 @@ from oprack_kit.testing._audit import audit, has_strings
 from oprack_kit.testing._calls import Trial
 from oprack_kit.testing._compare import is_identical
 from oprack_kit.testing._fences import fenced_copy, libc
-from oprack_kit.testing._isolation import MismatchError, report
+from oprack_kit.testing._isolation import MismatchError, report, restart_clock
 from oprack_kit.testing._leaks import check_leaks
 
 _MARGIN = 256
@@ -91,6 +91,7 @@ def check_threads(trial: Trial, contested: str, seconds: float) -> None:
                     )
             if runs >= _THREADED_RUNS and time.process_time() > deadline:
                 break
+            restart_clock()
             outputs = _listed(trial, together.runner(*together.inputs))
     if contested:
         report(f"two tasks of {trial.kernel} write the same bytes of {contested}: a race, but for locks or atomics")
