@@ -1,13 +1,18 @@
 """Adds each skip to the file that SKIP_LOG names, from which `.ci/run` prints its last lines."""
 
 import os
+from collections import defaultdict
 
 
 def pytest_terminal_summary(terminalreporter):
     if not (log := os.environ.get("SKIP_LOG")):
         return
+    skips = defaultdict(list)  # By file and reason, or the tests of another CPU's kernels would bury the rest.
+    for outcome in "skipped", "xfailed":
+        for report in terminalreporter.stats.get(outcome, ()):
+            why = f"expected to fail: {report.wasxfail}" if outcome == "xfailed" else report.longrepr[2]
+            skips[report.fspath, why].append(report.nodeid)
     with open(log, "a") as file:
-        for outcome in "skipped", "xfailed":
-            for report in terminalreporter.stats.get(outcome, ()):
-                why = f"expected to fail: {report.wasxfail}" if outcome == "xfailed" else report.longrepr[2]
-                print(f"{report.nodeid}{os.environ.get('SKIP_CONTEXT', '')}: {why}", file=file)
+        for (path, why), tests in skips.items():
+            what = tests[0] if len(tests) == 1 else f"{len(tests)} tests of {path}"
+            print(f"{what}{os.environ.get('SKIP_CONTEXT', '')}: {why}", file=file)
