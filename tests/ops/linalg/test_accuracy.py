@@ -83,3 +83,40 @@ def test_ill_conditioned_matrices_of_single_precision_keep_their_digits(op):
     a = (basis * np.logspace(0, -6, 60) @ basis.T).astype(np.float32)
     single, double = (LARGE_CALLS[op](x, x) for x in (a, a.astype(np.float64)))
     assert_allclose(single, double, 1e-6, 1e-9)
+
+
+def root(matrices):
+    return raw_ops.MatrixSquareRoot(input=matrices).numpy()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64])
+@pytest.mark.parametrize("size", [1, 2, 5, 33])
+def test_a_square_root_does_not_depend_on_the_rest_of_its_batch(dtype, size):
+    rng, one, above = np.random.default_rng(0), np.eye(size), np.eye(size, k=1)
+    general = rng.normal(size=(size, size))
+    basis = np.linalg.qr(general)[0]
+    turned = [basis @ x @ basis.T for x in (np.diag(np.logspace(0, -9, size)), one + above, one + 9 * above)]
+    matrices = np.array([one, above, *turned, -one, one * np.nan, general, one * 1e-30, above, one + 1], dtype)
+    np.testing.assert_array_equal(root(matrices), [*map(root, matrices)])
+    assert np.isnan(root(matrices)[5]).all() == (dtype is not np.complex64)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64])
+@pytest.mark.parametrize("wanted", [[[1]], [[2, 1], [0, 3]], [[1, 5], [0, 1]], [[2, 1, 0], [-1, 2, 1], [1, 0, 3]]])
+def test_square_roots_with_repeated_rows_and_columns(dtype, wanted):
+    copies = np.random.default_rng(0).integers(len(wanted), size=70)
+    wanted = np.array(wanted, float)[np.ix_(copies, copies)]
+    assert_allclose(root((wanted @ wanted).astype(dtype)), wanted, atol=100 * np.finfo(dtype).eps)
+
+
+def test_square_roots_where_only_a_row_or_only_a_column_repeats():
+    wanted = np.random.default_rng(0).uniform(-0.1, 0.1, (40, 40)) + np.eye(40)
+    wanted[7] = wanted[3]
+    wanted = np.array([wanted, wanted.T])
+    assert_allclose(root(wanted @ wanted), wanted, atol=1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("f4", 1e-15), ("f8", 1e-100)])
+def test_square_roots_of_tiny_matrices(dtype, scale):
+    wanted = np.array([[[2, 1], [-1, 2]], [[1, 0], [0, 1 / scale]]]) * scale
+    assert_allclose(root((wanted @ wanted).astype(dtype)), wanted, rtol=4 * np.finfo(dtype).eps)
