@@ -85,6 +85,18 @@ def test_ill_conditioned_matrices_of_single_precision_keep_their_digits(op):
     assert_allclose(single, double, 1e-6, 1e-9)
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_the_logarithm_passes_a_tiny_gradient(gradient, dtype):
+    matrix, weights = np.array([[[2, 0.5], [0.5, 3]], [[1, 2], [3, 4]]], dtype)
+    large, tiny = (gradient(lambda x: raw_ops.MatrixLogarithm(input=x), matrix, weights * k) for k in (1, 2**-60))
+    assert_allclose(tiny * 2.0**60, large, rtol=1e-5)
+
+
+def test_lu_divides_by_a_subnormal_pivot():
+    lu, _ = raw_ops.Lu(input=np.float32([[4, 2], [2, 3]]) * 2**-135)
+    assert_allclose(lu, [[2**-133, 2**-134], [0.5, 2**-134]])
+
+
 def root(matrices):
     return raw_ops.MatrixSquareRoot(input=matrices).numpy()
 

@@ -130,7 +130,10 @@ def lu_kernel(input: Array) -> tuple[Array, Array]:
         for row, pivot in enumerate(getrf(matrix, True)[1].tolist()):
             order[row], order[pivot] = order[pivot], order[row]
         orders += order
-    require(np.diagonal(factors, 0, 1, 2).all(), "input is not invertible")
+    pivots = abs(np.diagonal(factors, 0, 1, 2))
+    require(pivots.all(), "input is not invertible")
+    if pivots.min() < np.finfo(pivots.dtype).tiny and input.dtype.kind == "f" and np.isfinite(input).all():
+        return _lu_in_step(input)  # OpenBLAS does not divide a column by a subnormal pivot.
     return factors.reshape(input.shape), np.array(orders).reshape(input.shape[:-1])
 
 

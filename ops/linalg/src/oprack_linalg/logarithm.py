@@ -29,6 +29,9 @@ def _by_eigenvectors(matrices: Array) -> tuple[Array, Array]:
     is_safe &= sizes.min(-1) > 1e-6 * sizes.max(-1)  # Far from singular,
     is_safe &= abs(logs.imag).max(-1) < 3.14  # from the branch cut,
     is_safe &= abs(logs).max(-1) > 0.1  # and from the identity, whose logarithm is all cancellation.
+    # Between equal values, as a gradient's blocks have, the vectors miss a small coupling.
+    is_close = abs(values[:, None] - values[..., None]) <= 1e-6 * sizes[..., None]
+    is_safe &= np.count_nonzero(is_close, (1, 2)) == values.shape[1]
     return vectors * logs[:, None] @ inverses, is_safe
 
 
