@@ -95,6 +95,13 @@ def test_changes_to_a_mutable_table():
     assert contents(filled(table)) == {b"a": 1, b"b": 2}
 
 
+@pytest.mark.parametrize("keys", ["yz", "ayz", "yaz", "yza", "yabz"])
+def test_removing_among_absent_keys(keys):
+    table = mutable()
+    raw_ops.LookupTableRemoveV2(table_handle=table, keys=list(keys))
+    assert set(contents(table)) == {key.encode() for key in "ab" if key not in keys}
+
+
 def test_a_table_keeps_its_own_copy():
     table, values = vectors(), np.int32([5, 6])
     raw_ops.LookupTableInsertV2(table_handle=table, keys="a", values=values)

@@ -32,6 +32,8 @@ class ArrayEntries:
         slot_bits = max(bits + 2, min(bits + 6, 18))
         self._slots = np.zeros(1 << slot_bits, np.int32 if bits < 32 else np.int64)
         self._shift, self._mask = 64 - slot_bits, (1 << slot_bits) - 1
+        # One item is quicker to read and to write through a memoryview.
+        self._items = self._slots.data, self._keys.data, self._alive.data
         self._end, self._size = 1, 0  # The first free row, and the number of living ones.
 
     def __len__(self) -> int:
@@ -47,7 +49,7 @@ class ArrayEntries:
         return values
 
     def insert(self, keys: Array, values: Array) -> None:
-        if len(keys) <= _FEW and self._end + len(keys) <= len(self._keys):
+        if len(keys) <= 2 * _FEW and self._end + len(keys) <= len(self._keys):
             return self._insert_few(keys.tolist(), values)
         places, rows = self._probe(keys)
         alive = self._alive.take(rows)
@@ -76,7 +78,7 @@ class ArrayEntries:
         if len(self._alive) < 256 * count:  # Counting the rest is then quicker than sorting out repeated keys.
             left = self._alive.copy()
             left[rows] = False
-            self._alive, self._size = left, int(np.count_nonzero(left))
+            self._alive[:], self._size = left, int(np.count_nonzero(left))
         else:
             rows.sort()
             size = self._size - 1 - int(np.count_nonzero(rows[1:] != rows[:-1]))
@@ -94,16 +96,21 @@ class ArrayEntries:
         return self._keys.take(rows).astype(dtype, copy=False), self._values.take(rows, 0)
 
     def _insert_few(self, keys: list[int], values: Array) -> None:
-        start, rows = self._end, []
+        slots, known, alive = self._items
+        start, shift, rows = self._end, self._shift, []
         for key in keys:
-            row = self._slots.item(place := self._place_of(key))
-            if row < start and not self._alive[row]:
-                row = self._end
-                self._keys[row], self._slots[place], self._end = key, row, row + 1
+            row = slots[place := (key * _START & _WORD) >> shift]
+            if row and known[row] != key:  # Most keys need no second slot, and so no call.
+                row = slots[place := self._place_of(key)]
+            if row < start and not alive[row]:
+                known[row := self._end] = key
+                slots[place], self._end = row, row + 1
             rows.append(row)
-        self._values[np.array(rows, np.intp)] = values
-        self._alive[start : self._end] = True
-        self._size += self._end - start
+        end = self._end
+        self._values[slice(start, end) if end - start == len(keys) else np.array(rows, np.intp)] = values
+        if end > start:
+            self._alive[start:end] = True
+            self._size += end - start
 
     def _append(self, keys: Array, places: Array) -> Array:
         """Give absent keys dead rows, and return those. A key that is repeated gets the first of its rows."""
@@ -153,8 +160,9 @@ class ArrayEntries:
         return places, rows
 
     def _place_of(self, key: int) -> int:
+        slots, known, _ = self._items
         place = (key * _START & _WORD) >> self._shift
-        while (row := self._slots.item(place)) and self._keys.item(row) != key:
+        while (row := slots[place]) and known[row] != key:
             place = (place + ((key * _STEP & _WORD) >> self._shift | 1)) & self._mask
         return place
 
