@@ -240,6 +240,34 @@ def test_a_turn_that_fails_raises_what_it_would_in_python(body, turns):
     assert str(raised.value).split(":")[0] == str(expected.value).split(":")[0]
 
 
+@pytest.mark.parametrize("is_used", [True, False])
+@pytest.mark.parametrize("of_list, of_pop", [(-1, -1), ([-1], [-1]), ([2], -1), (-1, [2]), (-1, [3])])
+def test_an_element_that_is_not_set_is_zero_only_if_something_gives_its_shape(of_list, of_pop, is_used, turns):
+    def body(i, items, total):
+        items, item = raw_ops.TensorListPopBack(input_handle=items, element_shape=of_pop, element_dtype=tf.float32)
+        return items, total + (tf.reduce_sum(item + 1) if is_used else 1)
+
+    f = tf.function(lambda count, items: repeat(count, body, items, 0.0), autograph=False)
+    items = put(raw_ops.TensorListReserve(element_shape=of_list, num_elements=4, element_dtype=tf.float32), 1, [1.0, 2])
+    with nullcontext() if of_pop != [3] else pytest.raises(tf.errors.InvalidArgumentError, match="do not agree"):
+        assert f(tf.constant(3), items)[1] == (9 if is_used else 3) and sum(turns) == 3
+        with nullcontext() if [2] in (of_list, of_pop) else pytest.raises(tf.errors.OpError, match="no element is set"):
+            assert f(tf.constant(4), items)[1] == (11 if is_used else 4) and sum(turns) == 7
+
+
+def test_lists_whose_lengths_drift_apart_cannot_be_added():
+    def f(count, first):
+        def body(i, items):
+            return [push(raw_ops.AddN(inputs=[items, put(raw_ops.ZerosLike(x=first), 0, 1.0)]), 2.0)]
+
+        return stack(repeat(count, body, first)[0])
+
+    traced, first = tf.function(f, autograph=False), as_list(tf.ones(2))
+    assert traced(tf.constant(1), first).numpy().tolist() == [2, 1, 2]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="cannot add"):
+        traced(tf.constant(2), first)
+
+
 def test_work_that_is_moved_out_of_a_loop_fails_only_if_there_is_a_turn():
     f = tf.function(lambda count, at: repeat(count, lambda i, x: [x + tf.gather([1, 2], at)], 0)[0], autograph=False)
     assert f(tf.constant(3), tf.constant(1)) == 6

@@ -7,17 +7,19 @@ import math
 import numpy as np
 
 from oprack import DType, errors, resource, string, variant
-from oprack.pack import ANY, INDICES, Array, Ints, Spec, box, define, provide, require, require_rank, runtime
+from oprack.pack import ANY, INDICES, Array, Checked, Ints, Spec, box, define, provide, require, require_rank, runtime
 from oprack.pack.process import raise_if_signal
-from oprack_control.elements import merge
+from oprack_control.elements import Partial, merge
 from oprack_control.lists.value import Rows, TensorList, partial_shape
 
 _MAX_LENGTH = 2**31 - 2
 _BYTES_PER_ITEM = 1024  # About as much can be copied in the time that Python takes to visit an element.
 
 list_row = define(
-    "_ListRow(rows: T, is_set: bool, length: int32, index: int32, element_shape: static Tshape) -> item: T",
-    "Reads an element of a list that is held as rows. It is zero unless its row is there and set.",
+    "_ListRow(rows: T, is_set: bool, has_shape: bool, length: int32, index: int32, element_shape: static Tshape)"
+    " -> item: T",
+    "Reads an element of a list that is held as rows. Unless its row is there and set, it is zero, but only if the list"
+    " (`has_shape`), `element_shape` or another element gives its shape.",
     T=ANY - string - resource - variant,
     Tshape=INDICES,
 )
@@ -25,19 +27,23 @@ list_row.not_differentiable()
 
 
 @list_row.check
-def check_list_row(rows: Spec, is_set: Spec, length: Spec, index: Spec, element_shape: Array) -> Ints:
+def check_list_row(rows: Spec, is_set: Spec, has_shape: Spec, length: Spec, index: Spec, element_shape: Array) -> Checked:
     require_rank("rows", rows, at_least=1)
     require(is_set.shape == rows.shape[:1], f"is_set must have shape {list(rows.shape[:1])}, not {list(is_set.shape)}")
+    require_rank("has_shape", has_shape, 0)
     require_rank("length", length, 0)
     require_rank("index", index, 0)
-    merge(partial_shape(element_shape), rows.shape[1:])
-    return rows.shape[1:]
+    merge(shape := partial_shape(element_shape), rows.shape[1:])
+    return Checked(rows.shape[1:], is_shape_given=_is_whole(shape))
 
 
 @list_row.kernel(widen=False)
-def list_row_kernel(rows: Array, is_set: Array, length: Array, index: Array) -> Array:
+def list_row_kernel(rows: Array, is_set: Array, has_shape: Array, length: Array, index: Array, is_shape_given: bool) -> Array:
     require(0 <= index < length, f"index {index} is outside a list of {length} elements")
-    return rows[index, ...] if index < len(rows) and is_set[index] else np.zeros(rows.shape[1:], rows.dtype)
+    if index < len(rows) and is_set[index]:
+        return rows[index, ...]
+    require(is_shape_given or has_shape or is_set[:length].any(), "no element is set, and their shape is unknown")
+    return np.zeros(rows.shape[1:], rows.dtype)
 
 
 class OpenList:
@@ -46,6 +52,7 @@ class OpenList:
     def __init__(self, items: TensorList, rows: Array | None, is_set: Array) -> None:
         self.rows, self.is_set, self.length = rows, is_set, items.size
         self.description = items.size, items.dtype, items.element_shape
+        self.has_shape = np.array(_is_whole(items.element_shape))
         self._items = items
 
     def accepts(self, shape: Ints) -> bool:
@@ -122,6 +129,10 @@ def open_for_loop(
     for index, item in found.items():
         opened.rows[index], opened.is_set[index] = item, True  # type: ignore[index]
     return opened
+
+
+def _is_whole(shape: Partial) -> bool:
+    return shape is not None and None not in shape
 
 
 def _allowed(items: TensorList, capacity: int) -> int:

@@ -40,6 +40,7 @@ class OpenList(Protocol):
 
     rows: Array | None
     is_set: Array
+    has_shape: Array  # Whether the list itself knows the whole shape of its elements.
     length: int
     description: object  # Equal for lists of one length, type and element shape.
 
@@ -150,7 +151,7 @@ class _Driver:
             raise_if_signal(error)
             return None, slots
         for at in self._read:
-            slots += call.lists[at].rows, call.lists[at].is_set
+            slots += call.lists[at].rows, call.lists[at].is_set, call.lists[at].has_shape
         slots.append(None)
         instance = segment.instances.get(segment.key(slots)) or segment.prepare(slots)
         instance.used = tick()

@@ -33,9 +33,9 @@ class Use:
 
     length: Value
     dtype: DType | None = None
-    arrays: Sequence[Value] = ()  # The inputs for its rows and their flags, if it is read.
+    arrays: Sequence[Value] = ()  # The inputs for `OpenList`'s `rows`, `is_set` and `has_shape`, if it is read.
     grows: bool = False
-    twins: set[int] = field(default_factory=set)  # The lists that must have its length, type and element shape.
+    twins: set[int] = field(default_factory=set)  # The lists whose length is fixed, and whose `description` is its own.
 
 
 class Version(NamedTuple):
@@ -77,6 +77,8 @@ class Lists:
             case "TensorListGetItem":
                 return [self._read(version, *others)]
             case "TensorListSetItem" if node.attrs["resize_if_index_out_of_bounds"]:
+                if any(store.item is None for store in version.stores):  # A popped slot would return, with its flag.
+                    raise UnsuitedError
                 length = self._add("Maximum", version.length, self._add("AddV2", others[0], self._graph.constant(1)))
                 return [self._stored(self._grown(version, length), *others)]
             case "TensorListSetItem":
@@ -114,7 +116,7 @@ class Lists:
         use = self.uses[version.position]
         if version.is_zeros or use.dtype is None:
             raise UnsuitedError
-        use.arrays = use.arrays or (self._graph.input(use.dtype), self._graph.input(oprack.bool))
+        use.arrays = use.arrays or [self._graph.input(dtype) for dtype in (use.dtype, oprack.bool, oprack.bool)]
         item = self._add("_ListRow", *use.arrays, version.length, index, element_shape)
         for store in version.stores:
             stored = self._add("ZerosLike", item) if store.item is None else store.item
@@ -131,6 +133,6 @@ class Lists:
             raise UnsuitedError
         self.stores.discard(store)
         self._note_type(total, store.item.dtype)
-        self.uses[total.position].twins.add(term.position)
-        before = self._read(total, store.slot, self._graph.constant(-1))
+        self.uses[total.position].twins |= {total.position, term.position}
+        before = self._read(total, store.slot, self._add("Shape", store.item))
         return self._stored(total, store.slot, self._add("AddN", [before, store.item]))

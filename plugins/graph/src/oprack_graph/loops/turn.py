@@ -77,7 +77,9 @@ def turn_of(iteration: GraphFunction, simplified: Callable[[GraphFunction], Grap
         raise UnsuitedError
     stores = [Store(at, named(index), named(length), item and named(item)) for at, index, length, item in stores]
     verdict, *assertions = [named(new.get(value, value)) for value in (verdict, *assertions)]
+    dropped = [x for node in nodes if node.op == "TensorListPopBack" and (x := node.outputs[1]) not in read]
     outputs = [
+        *(named(new[value]) for value in dropped),  # Reading them may fail.
         *carried.values(),
         verdict,
         *assertions,
