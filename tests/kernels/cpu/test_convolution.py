@@ -70,6 +70,21 @@ def test_winograd_keeps_infinities(native, whole):
     assert (dw[:, :, 7] == np.inf).all() and np.isfinite(dw).sum() == dw.size - 9 * 32
 
 
+@pytest.mark.parametrize("constant", [False, True])
+def test_a_weight_that_is_not_finite_reaches_only_the_inputs_that_it_multiplied(native, whole, pick, constant):
+    cases = [((2, 20, 20, 32), (3, 3, 32, 32), {"strides": [1] * 4, "padding": "SAME"})]
+    cases += [((2, 4, 5, 6, 9), (2, 3, 3, 9, 4), {"strides": [1, 1, 2, 1, 1], "padding": "VALID"})]
+    for size, attrs in (random_window(pick) for _ in range(8)):
+        groups = pick(1, 2)
+        cases += [((2, 9, 10, groups * 9), (*size, 9, groups * 5), attrs)]
+    for image, filter, attrs in cases:
+        op, w = f"Conv{len(image) - 2}D", whole(*filter)
+        dy = whole(*native.run(op, input=whole(*image), filter=w, **attrs).shape)
+        w.flat[[pick(*range(w.size)) for _ in range(3)]] = np.inf, -np.inf, np.nan
+        op += "BackpropInput" if op == "Conv2D" else "BackpropInputV2"
+        native.check(op, constant, input_sizes=image, filter=w, out_backprop=dy, **attrs)
+
+
 def test_depthwise(native, whole, pick):
     for _ in range(30):
         size, attrs = random_window(pick, equal_steps=True)

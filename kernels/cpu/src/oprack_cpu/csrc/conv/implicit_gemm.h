@@ -70,6 +70,43 @@ OUTLINE void run_framed(oprack_call *call, const frame *f, const gemm *products,
     else run_gemm(call, g, a, b, output_floats(call, 0), scratch);
 }
 
+/* One element of the input's gradient, from only the taps that read it. It stops once the sum is NaN. */
+static inline float unframed_gradient(const oprack_call *call, const window *w, int64_t groups, int64_t at) {
+  const int64_t inputs = w->in_channels / groups, outputs = w->out_channels / groups;
+  const int64_t channel = at % w->in_channels, pixel = at / w->in_channels, first = channel / inputs * outputs;
+  const window_axis *axes[] = {&w->x, &w->y, &w->z};
+  double sum = 0;
+  for (int64_t tap = 0; tap < w->x.taps * w->y.taps * w->z.taps && sum == sum; tap++) {
+    int64_t axis = 0, position = pixel, place = tap, source = 0, pitch = 1;
+    for (; axis < 3; axis++) {
+      const window_axis *a = axes[axis];
+      int64_t distance = position % a->in + a->pad - place % a->taps * a->rate;
+      if (distance < 0 || distance % a->step || distance / a->step >= a->out) break;
+      source += distance / a->step * pitch, pitch *= a->out, position /= a->in, place /= a->taps;
+    }
+    if (axis < 3) continue;
+    const float *grad = input_floats(call, 2) + (position * pitch + source) * w->out_channels + first;
+    const float *weights = input_floats(call, 1) + (tap * inputs + channel % inputs) * w->out_channels + first;
+    for (int64_t i = 0; i < outputs && sum == sum; i++) sum += (double)grad[i] * weights[i];
+  }
+  return (float)sum;
+}
+
+/* The frame around the output's gradient is no part of the sum, but its zeros make NaN of a weight that is not finite.
+ * Such a weight shows in every pixel of its phase, so one pixel of each says whether to sum the NaNs again. */
+OUTLINE void mend_input_gradient(oprack_call *call, const frame *f, const gemm *phases, int64_t count) {
+  const oprack_tensor *out = oprack_output(call, 0);
+  float *values = out->data;
+  bool is_sound = true;
+  for (int64_t i = 0; i < count; i++) is_sound &= all_finite(values + phases[i].origin.c, size_from_end(out, 0));
+  window w;
+  if (is_sound || frame_is_empty(f) || all_finite(input_floats(call, 1), oprack_input(call, 1)->size)) return;
+  if (!read_window(call, out, oprack_input(call, 2), &w)) return;
+  const int64_t groups = max(1, int_or_zero(call, "groups"));
+  for (int64_t at = 0; at < out->size; at++)
+    if (isnan(values[at])) values[at] = unframed_gradient(call, &w, groups, at);
+}
+
 typedef struct {
   runner run;
   int a_input, b_input;
@@ -82,6 +119,7 @@ static inline oprack_status run_patches(oprack_call *call) {
   const patches_plan *plan = oprack_state(call);
   run_framed(call, &plan->frame, plan->products, plan->count, input_floats(call, plan->a_input),
              input_floats(call, plan->b_input));
+  if (plan->a_input) mend_input_gradient(call, &plan->frame, plan->products, plan->count);
   return OPRACK_OK;
 }
 

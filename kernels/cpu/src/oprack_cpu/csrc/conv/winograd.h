@@ -178,6 +178,7 @@ static inline oprack_status run_winograd(oprack_call *call) {
     oprack_parallel_for(call, filter_items(g), grain_for(POINTS * FILTER_ROWS * g->panel), transform_filter_task, &job);
   oprack_parallel_for(call, plan->blocks * g->column_blocks, g->grain, winograd_task, &job);
   if (job.not_finite) run_framed(call, &plan->frame, &plan->direct, 1, job.in, job.filter);
+  if (job.not_finite && plan->source) mend_input_gradient(call, &plan->frame, &plan->direct, 1);
   return OPRACK_OK;
 }
 
