@@ -48,7 +48,7 @@ def assert_within_ulps(native, ulps, op, **arguments):
         expected = np.array(getattr(raw_ops, op)(**arguments))
         is_near = abs(actual - expected) <= ulps * np.spacing(abs(expected))
     assert (is_near | (actual == expected) | (np.isnan(actual) & np.isnan(expected))).all(), op
-    if "Relu" not in op:  # Either zero is the maximum of 0 and -0 there.
+    if op != "LeakyRelu":  # Either zero is the maximum of 0 and -0 there.
         assert (np.signbit(actual) == np.signbit(expected))[expected == expected].all(), op
 
 

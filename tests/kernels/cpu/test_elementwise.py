@@ -28,8 +28,8 @@ FUNCTIONS = {
     "Sigmoid": ("x", special.expit),
     "Erf": ("x", special.erf),
     "Erfc": ("x", special.erfc),
-    "Relu": ("features", lambda x: np.where(x < 0, 0, x)),
-    "Relu6": ("features", lambda x: np.where(x < 0, 0, np.minimum(x, 6))),
+    "Relu": ("features", lambda x: np.where(x <= 0, 0, x)),
+    "Relu6": ("features", lambda x: np.where(x <= 0, 0, np.minimum(x, 6))),
     "LeakyRelu": ("features", lambda x: np.where(x < 0, x * np.float32(0.2), x)),
     "Elu": ("features", lambda x: np.where(x < 0, np.expm1(x), x)),
     "Selu": ("features", lambda x: 1.0507009873554805 * np.where(x < 0, 1.6732632423543772 * np.expm1(x), x)),
@@ -63,8 +63,7 @@ def test_within_four_ulp_everywhere(native, op):
     finite = np.isfinite(rounded)
     np.testing.assert_array_equal(y[~finite], rounded[~finite])
     assert (abs(y[finite] - exact[finite]) <= 4 * np.spacing(abs(rounded[finite]).clip(max=3e38))).all()
-    if not op.startswith("Relu"):  # Either zero is the maximum of 0 and -0 there.
-        assert np.array_equal(np.signbit(y[finite]), np.signbit(rounded[finite]))
+    assert np.array_equal(np.signbit(y[finite]), np.signbit(rounded[finite]))
 
 
 def test_atan2(native, rng):

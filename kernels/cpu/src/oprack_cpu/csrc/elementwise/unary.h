@@ -123,8 +123,8 @@ FLOAT_UNARY(erfc, 4, vec_erfc(x))
 
 #define NEGATIVE_EXPM1(x) bounded_expm1(at_least(-absolute(x), splat(-40)))
 
-UNARY(relu, 1, at_least(x, splat(0)))
-UNARY(relu6, 1, at_most(at_least(x, splat(0)), splat(6)))
+UNARY(relu, 1, at_least(x, splat(0)) + 0) /* Adding 0 turns -0 into 0. */
+UNARY(relu6, 1, at_most(at_least(x, splat(0)) + 0, splat(6)))
 UNARY(leaky_relu, 1, choose(less(splat(0), x), x, choose(equal(alpha, splat(0)), at_least(x, alpha), x *alpha)))
 UNARY(elu, 2, choose(less(x, splat(0)), NEGATIVE_EXPM1(x), x))
 UNARY(selu, 2, choose(less(x, splat(0)), SELU_FLOOR *NEGATIVE_EXPM1(x), SELU_SCALE *x))
