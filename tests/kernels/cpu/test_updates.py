@@ -1,4 +1,5 @@
 import itertools
+import contextlib
 import threading
 
 import numpy as np
@@ -103,6 +104,16 @@ def test_a_misfit_is_refused_before_c_sees_it():
         with pytest.raises(errors.InvalidArgumentError, match=f"ResourceApplyAdagrad.*{text}"):
             raw_ops.ResourceApplyAdagrad(var=var.handle, accum=accum.handle, lr=1.0, grad=np.ones(size, "f"))
     assert (var.numpy() == 1).all()
+
+
+@pytest.mark.parametrize("pack", ["cpu", "numpy"])
+def test_a_variable_that_is_its_own_slot_ends_as_the_slot(pack):
+    var, grad = oprack.Variable(np.full((2, 20), 2, "f")), np.ones((2, 20), "f")
+    arguments = {"var": var.handle, "accum": var.handle, "lr": 0.5, "grad": grad}
+    with oprack.pack.using("numpy") if pack == "numpy" else contextlib.nullcontext():
+        raw_ops.ResourceApplyAdagrad(**arguments)
+        raw_ops.ResourceSparseApplyAdagrad(**arguments, indices=[1, 1])
+    assert (var.numpy() == [[3], [5]]).all()
 
 
 def test_threads_lose_no_update():
