@@ -55,6 +55,20 @@ def test_a_call_that_is_wrong_for_every_size_fails_while_tracing(function, shape
     assert isinstance(caught.value, tf.errors.InvalidArgumentError)
 
 
+def test_an_index_into_an_empty_axis_fails_only_if_it_is_reached():
+    def total(x, count):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            _, y = tf.while_loop(lambda i, y: i < count, lambda i, y: (i + 1, y + x[i]), (0, tf.ones(3)))
+        return y, tape.gradient(y, x)
+
+    traced = tf.function(total, autograph=False)
+    y, grad = traced(tf.zeros([0, 3]), tf.constant(0))
+    assert y.numpy().tolist() == [1, 1, 1] and grad.shape == (0, 3)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="the index 0 is out of bounds"):
+        traced(tf.zeros([0, 3]), tf.constant(1))
+
+
 def test_the_values_of_known_sizes_are_static():
     def compute(x):
         assert tf.get_static_value(tf.shape(x)[1] * 2) == 8 and tf.get_static_value(tf.shape(x)) is None

@@ -29,7 +29,9 @@ def _open(
         elif len(opened) == len(states):
             function([opened[each] for each in states], *arguments)
         else:  # A variable that is passed twice ends as the last of its roles, as in TensorFlow's dense updates.
-            function([opened[x].copy() if x in states[at + 1 :] else opened[x] for at, x in enumerate(states)], *arguments)
+            function(
+                [opened[x].copy() if x in states[at + 1 :] else opened[x] for at, x in enumerate(states)], *arguments
+            )
 
 
 def require_shapes(

@@ -27,7 +27,9 @@ list_row.not_differentiable()
 
 
 @list_row.check
-def check_list_row(rows: Spec, is_set: Spec, has_shape: Spec, length: Spec, index: Spec, element_shape: Array) -> Checked:
+def check_list_row(
+    rows: Spec, is_set: Spec, has_shape: Spec, length: Spec, index: Spec, element_shape: Array
+) -> Checked:
     require_rank("rows", rows, at_least=1)
     require(is_set.shape == rows.shape[:1], f"is_set must have shape {list(rows.shape[:1])}, not {list(is_set.shape)}")
     require_rank("has_shape", has_shape, 0)
@@ -38,7 +40,9 @@ def check_list_row(rows: Spec, is_set: Spec, has_shape: Spec, length: Spec, inde
 
 
 @list_row.kernel(widen=False)
-def list_row_kernel(rows: Array, is_set: Array, has_shape: Array, length: Array, index: Array, is_shape_given: bool) -> Array:
+def list_row_kernel(
+    rows: Array, is_set: Array, has_shape: Array, length: Array, index: Array, is_shape_given: bool
+) -> Array:
     require(0 <= index < length, f"index {index} is outside a list of {length} elements")
     if index < len(rows) and is_set[index]:
         return rows[index, ...]

@@ -86,8 +86,23 @@ def proof_of(call: Call, inputs: Sequence[Tensor], proofs: Proofs) -> Proof:
         return _unranked_proof(_Question(key, call, shapes, values))
     if key not in proofs or any(shape and None in shape for shape in shapes):
         shapes = [shape and tuple([free((0, math.inf)) if n is None else n for n in shape]) for shape in shapes]
-        proofs[key] = prove(call, shapes, values)
+        try:
+            proofs[key] = prove(call, shapes, values)
+        except errors.InvalidArgumentError as error:
+            raise_if_signal(error)
+            if not sizes_in(values):
+                raise
+            # No index fits an empty axis, but a loop over that axis takes no turn. So that error waits for the run.
+            shapes = [shape and tuple(map(_unless_zero, shape)) for shape in shapes]
+            values = [
+                x if x is None else object_array([*map(_unless_zero, x.ravel().tolist())], x.shape) for x in values
+            ]
+            proofs[key] = Proof(prove(call, shapes, values).shapes)
     return proofs[key]
+
+
+def _unless_zero(size: object) -> object:
+    return free((0, math.inf)) if type(size) is int and not size else size
 
 
 @dataclass(frozen=True)
