@@ -132,3 +132,30 @@ def test_square_roots_where_only_a_row_or_only_a_column_repeats():
 def test_square_roots_of_tiny_matrices(dtype, scale):
     wanted = np.array([[[2, 1], [-1, 2]], [[1, 0], [0, 1 / scale]]]) * scale
     assert_allclose(root((wanted @ wanted).astype(dtype)), wanted, rtol=4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("adjoint", [False, True])
+def test_inverses_and_solutions_of_large_ill_conditioned_matrices(dtype, adjoint):
+    real, imaginary = np.random.default_rng(0).normal(size=(2, 2, 2, 70, 70))
+    left, right = np.linalg.qr(real + 1j * imaginary if dtype is np.complex64 else real)[0]
+    a, b = (left * np.logspace(0, -6, 70) @ right).astype(dtype), right[..., :40].astype(dtype)
+    calls = (
+        lambda a, b: raw_ops.MatrixInverse(input=a, adjoint=adjoint),
+        lambda a, b: raw_ops.MatrixSolve(matrix=a, rhs=b, adjoint=adjoint),
+    )
+    for call in calls:
+        wanted = call(*(x.astype(np.promote_types(dtype, np.float64)) for x in (a, b))).numpy()
+        assert_allclose(call(a, b), wanted, 2e-7, 1e-9 * abs(wanted).max())
+        assert call(a[:0], b[:0]).shape == wanted[:0].shape
+        with pytest.raises(errors.InvalidArgumentError, match="not invertible"):
+            call(np.stack([a[0], np.ones_like(a[0])]), b)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize(("shape", "full"), [((16400, 4), False), ((4, 16400), True)])
+def test_qr_of_a_large_matrix_is_that_of_a_batch(dtype, shape, full):
+    real, imaginary = np.random.default_rng(0).normal(size=(2, *shape))
+    a = (real + 1j * imaginary if dtype is np.complex128 else real).astype(dtype)
+    for alone, batch in zip(*(raw_ops.Qr(input=x, full_matrices=full) for x in (a, a[None]))):
+        assert_allclose(alone.numpy(), batch.numpy()[0], 2 * np.finfo(dtype).eps, 1e-11, strict=True)

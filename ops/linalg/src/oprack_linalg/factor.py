@@ -142,7 +142,14 @@ qr = define(
     "Factors each matrix into orthonormal columns and an upper triangle.",
     T=TYPES,
 )
-qr.kernel(lambda input, full_matrices: np.linalg.qr(input, "complete" if full_matrices else "reduced"))
+
+
+@qr.kernel
+def qr_kernel(input: Array, full_matrices: bool) -> tuple[Array, Array]:
+    if input.ndim > 2 or input.size < 2**16:
+        return np.linalg.qr(input, "complete" if full_matrices else "reduced")
+    double = input.astype(np.promote_types(input.dtype, np.float64), order="F")  # As in NumPy, with fewer copies.
+    return linalg.qr(double, overwrite_a=True, mode="full" if full_matrices else "economic", check_finite=False)
 
 
 @qr.check

@@ -1,19 +1,36 @@
 """Inverses, linear systems and least squares."""
 
 import numpy as np
+from scipy import linalg
 
 from oprack import Tensor, errors, float64, raw_ops
-from oprack.pack import Array, Ints, Spec, conj, define, require_rank
+from oprack.pack import Array, Ints, Spec, conj, define, require, require_rank
 from oprack_linalg.matrices import (
     TYPES,
     adjoint_of,
     check_square,
+    each_matrix,
     identity_like,
     on_finite,
     product,
     require_rhs,
     split_shape,
 )
+
+_LARGE = 64  # Rows from which a call from Python for each matrix costs less than NumPy's copies.
+
+
+def _is_large_and_single(matrices: Array) -> bool:
+    """Such matrices go to LAPACK one by one, in double precision as in NumPy, which leaves digits to spare."""
+    return matrices.shape[-1] >= _LARGE and matrices.dtype.char in "fF" and bool(np.isfinite(matrices).all())
+
+
+def _factored(matrix: Array, name: str) -> tuple[Array, Array]:
+    double = matrix.astype(np.promote_types(matrix.dtype, np.float64), order="F")
+    lu, pivots, info = linalg.get_lapack_funcs("getrf", (double,))(double, overwrite_a=True)
+    require(info == 0, f"{name} is not invertible")
+    return lu, pivots
+
 
 inverse = define(
     "MatrixInverse(input: T; adjoint: bool = False) -> output: T", "Inverts each matrix, or its adjoint.", T=TYPES
@@ -23,8 +40,12 @@ inverse.check(check_square)
 
 @inverse.kernel
 def inverse_kernel(input: Array, adjoint: bool) -> Array:
+    input = adjoint_of(input) if adjoint else input
+    if _is_large_and_single(input):
+        getri = linalg.get_lapack_funcs("getri", dtype=np.promote_types(input.dtype, np.float64))
+        return each_matrix(lambda a: getri(*_factored(a, "input"), 64 * len(a), True)[0], input.shape, input)
     try:
-        return np.linalg.inv(adjoint_of(input) if adjoint else input)
+        return np.linalg.inv(input)
     except np.linalg.LinAlgError:
         raise errors.InvalidArgumentError("input is not invertible") from None
 
@@ -50,8 +71,12 @@ def check_solve(matrix: Spec, rhs: Spec) -> Ints:
 
 @solve.kernel
 def solve_kernel(matrix: Array, rhs: Array, adjoint: bool) -> Array:
+    matrix = adjoint_of(matrix) if adjoint else matrix
+    if rhs.shape[-1] >= _LARGE // 2 and _is_large_and_single(matrix):
+        getrs = linalg.get_lapack_funcs("getrs", dtype=np.promote_types(matrix.dtype, np.float64))
+        return each_matrix(lambda a, b: getrs(*_factored(a, "matrix"), b)[0], rhs.shape, matrix, rhs)
     try:
-        return np.linalg.solve(adjoint_of(matrix) if adjoint else matrix, rhs) if rhs.size else rhs
+        return np.linalg.solve(matrix, rhs) if rhs.size else rhs
     except np.linalg.LinAlgError:
         raise errors.InvalidArgumentError("matrix is not invertible") from None
 
