@@ -48,6 +48,22 @@ def test_the_table_names_the_kernel_to_write_next(capsys):
     assert table.count("<- fallback") == 1 and "next: _Dawdle" in table and table == profile.table() + "\n"
 
 
+@pytest.mark.parametrize("wrap", [lambda f: f, tf.function], ids=["eager", "graph"])
+def test_what_a_numpy_kernel_leaves_to_c_is_no_fallback(wrap):
+    draw = wrap(lambda: raw_ops.RandomUniform(shape=[100_000], dtype=tf.float32))
+    with profiler.trace(quiet=True) as profile:
+        draw()
+    outer, inner = profile.events
+    assert (outer.details["fallback"], inner.name, inner.details["fallback"]) == (True, "_PhiloxDraw", False)
+    assert outer.own_time == outer.duration - inner.duration
+
+
+def test_a_private_op_that_is_called_directly_is_one_event():
+    with profiler.trace(quiet=True) as profile:
+        raw_ops._TanhSlope(x=X, y=X)
+    assert names(profile) == ["_TanhSlope"]
+
+
 def test_a_graph_shows_what_runs_and_not_what_was_traced():
     f = tf.function(lambda x: tf.while_loop(lambda i, x: i < 3, lambda i, x: (i + 1, raw_ops.Sin(x=x)), (0, x))[1])
     g = tf.function(lambda x: raw_ops.Cos(x=x) * raw_ops.Tan(x=1.0))

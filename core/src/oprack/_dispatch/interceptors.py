@@ -13,7 +13,19 @@ if TYPE_CHECKING:
     from oprack._dispatch.call import Call
     from oprack._values.tensor import BaseVariable, Tensor
 
-__all__ = ["Interceptor", "innermost", "interceptors", "invoke", "unobserved", "variable_accessed"]
+__all__ = [
+    "Interceptor",
+    "innermost",
+    "interceptors",
+    "invoke",
+    "private_call_listeners",
+    "unobserved",
+    "variable_accessed",
+]
+
+# No interceptor sees inside a NumPy kernel. These are told of each call of a private op's C kernel, on any thread: its
+# start and end, its input and output specs, the kernel and the op.
+private_call_listeners: list[Callable[..., None]] = []
 
 
 @always_exits

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from functools import partial
 from itertools import count
+from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any
 
+from oprack._dispatch.interceptors import private_call_listeners
 from oprack._native.host import failure, ffi, lib, text
 from oprack._native.marshal import TYPE_CODES, Structs
 from oprack._native.runners import make_runner, takes_addresses
@@ -58,6 +60,8 @@ class NativeKernel(Kernel):
         if status:
             raise failure(status)
         run: Any = make_runner(plan, native)
+        if self.op.startswith("_"):
+            run = _reporting(run, plan.input_specs, plan.output_specs, self, plan.op)
         run.native = native
         return run
 
@@ -70,6 +74,16 @@ class NativeKernel(Kernel):
             if dtype is resource and (self._abi_version < 2 or _has_resource_as_attr(plan)):
                 return dtype
         return None
+
+
+def _reporting(run: Callable[..., object], *description: object) -> Callable[..., object]:
+    def reporting(*inputs: object) -> object:
+        start, outputs = perf_counter_ns(), run(*inputs)
+        for listener in private_call_listeners:
+            listener(start, perf_counter_ns(), *description)
+        return outputs
+
+    return reporting
 
 
 def _has_resource_as_attr(plan: Plan) -> bool:

@@ -13,6 +13,7 @@ from oprack._dispatch.call import Backward, Call, Placement
 from oprack._dispatch.failures import reraise
 from oprack._dispatch.interceptors import Interceptor, interceptors, invoke, unobserved, variable_accessed
 from oprack._dispatch.interceptors import innermost as _innermost
+from oprack._dispatch.interceptors import private_call_listeners as private_call_listeners  # Only for our profiler.
 from oprack._dispatch.keys import freeze
 from oprack._dispatch.operands import unwrapped
 from oprack._dispatch.parameters import Slot

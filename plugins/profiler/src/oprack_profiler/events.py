@@ -45,11 +45,19 @@ def notes_of(plans: Sequence[Plan | None], times: Sequence[int], shapes: Sequenc
             yield start, end, plan.input_specs, outputs, plan.kernel, plan.op
 
 
-def describe(notes: Sequence[Note], thread: threading.Thread, origin: int) -> list[Event]:
+def describe(
+    notes: Sequence[Note], private_calls: Sequence[Note], thread: threading.Thread, origin: int
+) -> list[Event]:
+    """A private call is an event only inside a fallback, whose own time is then what it spent outside C."""
     events: list[Event] = []
     open_ops: list[Event] = []
     known: dict[tuple[Any, ...], dict[str, Any]] = {}  # Most calls repeat.
-    for start, end, *what in sorted(notes, key=lambda note: (note[0], -note[1])):
+    marked: list[Note] = [*((False, *note) for note in notes), *((True, *note) for note in private_calls)]
+    for is_private, start, end, *what in sorted(marked, key=lambda note: (note[1], -note[2])):
+        while open_ops and open_ops[-1].start + open_ops[-1].duration <= start - origin:
+            open_ops.pop()
+        if is_private and not (open_ops and open_ops[-1].details["fallback"]):
+            continue
         if is_op := not isinstance(what[0], Span):
             inputs, outputs, kernel, op = what
             key = tuple(inputs), tuple(outputs), kernel, op.name
@@ -61,8 +69,6 @@ def describe(notes: Sequence[Note], thread: threading.Thread, origin: int) -> li
         )
         events.append(event)
         if is_op:
-            while open_ops and open_ops[-1].start + open_ops[-1].duration <= event.start:
-                open_ops.pop()
             if open_ops:
                 open_ops[-1].own_time -= event.duration
             open_ops.append(event)

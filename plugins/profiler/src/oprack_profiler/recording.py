@@ -13,7 +13,7 @@ from typing import Any, Self
 from oprack import Tensor
 from oprack.pack import export
 from oprack.pack.process import always_exits
-from oprack.pack.runtime import Call, Interceptor, Plan, array_of, interceptors, spec_of
+from oprack.pack.runtime import Call, Interceptor, Plan, array_of, interceptors, private_call_listeners, spec_of
 from oprack_profiler.events import Event, Laps, Note, Span, describe, notes_of
 from oprack_profiler.reports import staged_trace, summarise
 
@@ -32,6 +32,7 @@ class _Observer(Interceptor):
         self.thread = threading.current_thread()
         self.notes: list[Note] = []
         self.laps: list[Laps] = []
+        self.private_calls: list[Note] = []
         self.room = MAX_EVENTS
 
     def __enter__(self) -> Self:
@@ -90,6 +91,7 @@ class Profile:
         _active.append(self)
         if len(_active) == 1:
             _watch_new_threads(True)
+            private_call_listeners[:] = [_note_private_call]
         self._observer().__enter__()
         return self
 
@@ -100,13 +102,15 @@ class Profile:
         self._observer().__exit__()
         if len(_active) == 1:
             _watch_new_threads(False)
+            private_call_listeners.clear()
         _active.remove(self)
         self.events, self._dropped = [], 0
         for observer in list(self._observers.values()):
             self._dropped += max(-observer.room, 0)
             notes = [*observer.notes, *(note for laps in observer.laps for note in notes_of(*laps))]
+            private_calls, observer.private_calls = observer.private_calls, []
             observer.notes, observer.laps, observer.room = [], [], 0
-            self.events += describe(notes, observer.thread, self._start)
+            self.events += describe(notes, private_calls, observer.thread, self._start)
         self._observers = {}
         if not self._quiet:
             print(self.table(), file=sys.stderr)
@@ -146,6 +150,13 @@ def detailed_span(name: str, details: dict[str, Any]) -> Iterator[None]:
                 observer.notes.append((start, end, Span(str(name), details)))
         for observer in joined:
             observer.__exit__()
+
+
+def _note_private_call(*note: object) -> None:
+    for profile in tuple(_active):
+        observer = profile._observers.get(threading.current_thread())
+        if observer is not None and len(observer.private_calls) < observer.room:
+            observer.private_calls.append(note)
 
 
 class _ThreadHook:
