@@ -23,6 +23,18 @@ def test_a_saturated_gradient_keeps_its_tail(gradient, op, scale):
     assert_array_equal(slope(np.float16(x[2:4])), np.float16(expected[2:4]))
 
 
+@pytest.mark.parametrize(("op", "scale"), [("Tanh", 1), ("Sigmoid", 0.5)])
+def test_higher_derivatives_keep_their_tails_in_16_bits(gradient, op, scale):
+    def curvature(x):
+        return gradient(lambda x: gradient(lambda x: getattr(raw_ops, op)(x=x), x), x)
+
+    x = np.array([0, 0.5, -3, 8, 19, -40])
+    y, slope = np.tanh(x * scale), (scale / np.cosh(x * scale)) ** 2
+    x = x.astype(ml_dtypes.bfloat16)
+    assert_allclose(np.float64(curvature(x)), -2 * scale * y * slope, rtol=2**-8)
+    assert_allclose(np.float64(gradient(curvature, x)), scale**2 * (6 * y * y - 2) * slope, rtol=2**-6)
+
+
 def test_a_masked_root_of_zero_has_no_curvature(gradient):
     mask = np.array([0.0, 1])
     curvature = gradient(lambda x: gradient(lambda x: raw_ops.Sqrt(x=x), x, mask), np.array([0.0, 4]), mask)

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oprack import Tensor, raw_ops
+from oprack import DType, Tensor, raw_ops
 from oprack.pack import COMPLEX, FLOATS, Array, conj, define, elementwise, provide, require_same_shape
 from oprack_math._numerics import quotient, zero_where
+from oprack_math._rules import BY_OUTPUT
 
 
 def backprop(
@@ -41,15 +42,24 @@ def tanh_slope_kernel(x: Array, y: Array) -> Array:
     return np.exp(-2 * abs(x)) * (1 + abs(y) * (2 + abs(y)))
 
 
-# To a tape it is a function of y alone, so derivatives of every order are short polynomials in y and this slope.
 tanh_slope = elementwise(
     "_TanhSlope(x: T, y: T) -> z: T",
     "Gives 1 - y * y for y = tanh(x), without the cancellation of that form far from 0.",
     tanh_slope_kernel,
     T=FLOATS,
 )
-tanh_slope.gradient("x")(lambda grad: None)
-tanh_slope.gradient("y")(lambda grad, y: grad * y * -2)
+
+
+@tanh_slope.gradient("x")
+def tanh_slope_by_input(grad: Tensor, y: Tensor, z: Tensor, T: DType) -> Tensor | None:
+    """Where tanh's own gradient comes from its output, the way through y would lose the tail."""
+    return grad * y * z * -2 if T in BY_OUTPUT else None
+
+
+@tanh_slope.gradient("y")
+def tanh_slope_by_output(grad: Tensor, y: Tensor, T: DType) -> Tensor | None:
+    """Elsewhere it is a function of y alone, so derivatives of every order are short polynomials in y and z."""
+    return None if T in BY_OUTPUT else grad * y * -2
 
 
 @provide("saved_as", "_TanhSlope")
