@@ -91,7 +91,7 @@ test_json = check_op(
 @pytest.mark.parametrize("kind", ["floatList", "int64_list", "bytesList", "other"])
 def test_json_is_read_as_protobuf_reads_it(kind):
     values = ["1, -2", "0.1", '"-7", 8', '"aGk=", ""', '"aGk"', '"a-_="', '"NaN"', "NaN", "1e39", "true", "null", ""]
-    for value in [*values, '"9223372036854775808"', '"1_0"', "[1]"]:
+    for value in [*values, '"9223372036854775808"', '"1_0"', "[1]", "Infinity"]:
         entry = f'"v": {{"{kind}": {{"value": [{value}]}}}}'
         for entries in entry, f"{entry}, {entry}", f'"w": {{}}, {entry}':
             text = f'{{"features": {{"feature": {{{entries}}}}}}}'

@@ -13,7 +13,8 @@ from oprack.errors import InvalidArgumentError
 from oprack.pack import Array, define
 from oprack_parsing.messages import MESSAGES
 
-_read_json = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=str).decode  # An object is a tuple of pairs.
+# An object is a tuple of pairs. A bare NaN or Infinity is None, which no list takes.
+_read_json = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=lambda name: None).decode
 _INTEGER = re.compile(r"-?[0-9]{1,18}").fullmatch
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?").fullmatch
 
