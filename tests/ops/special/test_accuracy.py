@@ -61,3 +61,9 @@ def test_float32_rounds_the_float64_result(name, rng):
 def test_zeta_of_a_huge_power_is_its_first_term(dtype):
     x, q = dtype([[1e11], [1e30], [np.inf]]), dtype([0.5, 1, 1.5, 30, 1e35])
     assert raw_ops.Zeta(x=x, q=q).numpy().tolist() == [[np.inf, 1, 0, 0, 0]] * 3
+
+
+def test_polygamma_survives_the_underflow_of_its_series():
+    a, x = np.array([200, 100, 201, 1e13, 200]), np.array([100, 1e4, 1000, 2, np.inf])
+    expected = [-9.1254246910962e-28, -9.3793632015435e-245, 8.7058456703285e-229, -np.inf, 0]
+    assert_allclose(raw_ops.Polygamma(a=a, x=x), expected, rtol=1e-12)

@@ -7,6 +7,8 @@ from oprack import raw_ops
 from oprack.pack import FLOATS, HALVES, Array, elementwise
 from oprack_special.family import derivative, in_float64, unary
 
+_TERMS = 64  # Of the zeta series, after which a short formula gives the rest to 13 digits.
+
 
 def log_gamma(x: Array) -> Array:
     # Gamma is 1/x near zero, where SciPy overflows on subnormals.
@@ -32,6 +34,14 @@ def hurwitz_zeta(x: Array, q: Array) -> Array:
     return np.where(has_no_limit, np.nan, np.where(is_first_term, q**-x, special.zeta(x, q)))
 
 
+def log_zeta(x: Array, q: Array) -> Array:
+    """Return the logarithm of the zeta function for x, q > 1, by the Euler-Maclaurin formula."""
+    *terms, last = (np.exp(-x * np.log1p(n / q)) for n in range(_TERMS + 1))  # Relative to the first.
+    end = q + _TERMS
+    rest = end / (x - 1) + 0.5 + x / end / 12 * (1 - (x + 1) / end * (x + 2) / end / 60)
+    return np.asarray(np.log(sum(terms) + np.where(last > 0, last * rest, 0)) - x * np.log(q))
+
+
 def polygamma_kernel(a: Array, x: Array) -> Array:
     series = hurwitz_zeta(a + 1, x)
     factorial = special.gamma(a + 1)
@@ -40,6 +50,10 @@ def polygamma_kernel(a: Array, x: Array) -> Array:
         np.sign(series) * np.exp(special.gammaln(a + 1) + np.log(np.abs(series))),
         factorial * series,
     )
+    # The series can underflow although its product with the factorial does not.
+    if (is_lost := (series < 1e-290) & (a > 1) & (x > 1) & (x < np.inf)).any():
+        orders, points = (each[is_lost] for each in np.broadcast_arrays(a, x))
+        size[is_lost] = np.exp(special.gammaln(orders + 1) + log_zeta(orders + 1, points))
     result = np.where(a % 2 == 1, size, -size)
     if (a == 0).any():
         result = np.where(a == 0, digamma_kernel(x), result)
