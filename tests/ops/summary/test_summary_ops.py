@@ -82,6 +82,9 @@ test_tensor = check_op(
     sample(tag="a", tensor=[[1, 2]], serialized_summary_metadata="").gives(
         holds("a", lambda value: make_ndarray(value.tensor).tolist(), [[1, 2]])
     ),
+    sample(tag="a", tensor=1, serialized_summary_metadata="").gives(
+        holds("a", lambda value: value.HasField("metadata"), True)
+    ),
 )
 test_merge = check_op(
     "MergeSummary",

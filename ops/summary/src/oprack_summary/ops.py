@@ -130,7 +130,8 @@ def audio_kernel(tag: Array, tensor: Array, sample_rate: Array, max_outputs: int
 
 @any_tensor.kernel(widen=False)
 def any_tensor_kernel(tag: Array, tensor: Array, serialized_summary_metadata: Array, T: DType) -> Array:
-    return _serialized([tensor_value(tag.item(), tensor, T, serialized_summary_metadata.item())])
+    value = tensor_value(tag.item(), tensor, T, serialized_summary_metadata.item())
+    return _serialized([{"metadata": {}} | value])  # Unlike a writer, this op gives the field even if it is empty.
 
 
 @merge.kernel
