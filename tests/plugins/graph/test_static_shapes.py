@@ -31,6 +31,7 @@ def pooled(x):
         (lambda x: tf.reshape(x, [-1, tf.shape(x)[2]]), [[None, 4, 5]], [None, 5]),
         (lambda x: tf.fill(tf.concat([tf.shape(x)[1:], [7]], 0), 0.0), [[None, 4]], [4, 7]),
         (lambda x, y: x + y, [[None, 1, 3], [5, None, None]], [5, None, 3]),
+        (lambda x, y: tf.einsum("...qd,...kd->...qk", x, y), [[None, None, 2, 4], [None, 3, 4]], [None, None, 2, 3]),
         (lambda x, y: tf.concat([x, y], 0), [[None, None], [2, 3]], [None, 3]),
         (lambda x: raw_ops.MatMul(a=x, b=tf.ones([3, 4])), [None], [None, 4]),
         (lambda x: tf.reshape(x, [-1, 3]), [None], [None, 3]),

@@ -80,7 +80,10 @@ def parse(equation: str, shapes: Sequence[Ints]) -> Equation:
     spelled = [term.replace("...", names[len(names) - len(own) :]) for term, own in zip(terms, batches.values())]
     inputs = tuple(_mark_units(term, shape, sizes) for term, shape in zip(spelled, shapes))
     output = output.replace("...", names)
-    return Equation(inputs, _mark_units(output, [sizes[label] for label in output], sizes), sizes)
+    output = _mark_units(output, [sizes[label] for label in output], sizes)
+    # Only a trace can fail this: it also tries the case where two unknown sizes broadcast to a third.
+    require(not _without(distinct(output), "".join(inputs)), "an axis of '...' must have its size in some input")
+    return Equation(inputs, output, sizes)
 
 
 def _unused_labels(count: int, equation: str) -> str:
