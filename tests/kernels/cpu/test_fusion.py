@@ -68,6 +68,21 @@ def test_a_layer_takes_its_batch_norm_residual_and_activation(normal, layer, x_s
     assert op.endswith("Layer")
 
 
+@pytest.mark.parametrize("dtype, large", [(np.float32, 1e25), (np.float64, 1e200)])
+def test_a_layer_does_not_overflow_where_its_ops_do_not(dtype, large):
+    ones, large, infinities = np.ones((3, 3), dtype), dtype(large), np.full(3, np.inf, dtype)
+    for scale in large, 1 / large:
+        result = oprack.function(lambda x, scale=scale: x @ ones * scale * scale)(ones / scale)
+        np.testing.assert_allclose(result, 3 * scale, 1e-6)
+    assert np.isposinf(oprack.function(lambda x: (x @ ones - 1) * infinities)(ones)).all()
+    assert np.isposinf(oprack.function(lambda x, scale: (x @ ones - 1) * scale)(ones, infinities)).all()
+
+
+def test_a_convolution_takes_a_batch_norm_that_is_not_constant(normal):
+    block = lambda x, w, mean, scale: relu((convolve(x, w) - mean) * scale)  # noqa: E731
+    assert fused_ops(block, normal(2, 5, 5, 3), normal(3, 3, 3, 4), *normal(2, 4))[-1] == "_ConvLayer"
+
+
 def test_a_bias_for_each_head_is_a_bias_for_each_column(normal):
     w, bias, shared = normal(9, 12), normal(3, 4), normal(4)
     heads = lambda x: (reshape(ops.MatMul(a=x, b=w), 5, 3, 4) + bias + shared) * 0.5  # noqa: E731

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from oprack.pack.runtime import rewrite
 from oprack_cpu.fusion._layer import Layer, layer_of
 from oprack_cpu.fusion._patterns import RECOGNISE, Graph, Node, Value, behind_views, integers, reshape
@@ -29,13 +31,26 @@ def per_column(value: Value, node: Node, columns: int, graph: Graph) -> Value | 
     return graph.add("Tile", reshape(graph, value, [size]), integers(graph, [columns // size]))
 
 
+def can_scale(term: Value, scale: Value, layer: Layer) -> bool:
+    """Say whether a layer's own scale or bias can be multiplied ahead of time, and stay in its type's range."""
+    if term.constant is None or scale.constant is None:
+        return layer.op == "_ConvLayer"  # There it is a batch norm, whose variables change.
+    x, y = np.asarray(term.constant), np.asarray(scale.constant)
+    with np.errstate(all="ignore"):
+        sizes = abs(x * y)
+    underflows = (sizes < np.finfo(x.dtype).tiny) & (x != 0) & (y != 0)
+    # A bias may underflow, as those of a trained model's dead channels do: no large sum multiplies it.
+    return bool(np.isfinite(sizes).all()) and (term is layer.terms.get("bias") or not underflows.any())
+
+
 @rewrite("scale_in_layer", "Mul", stage=RECOGNISE)
 def scale_in_layer(node: Node, graph: Graph) -> Value | None:
     """Scaling sums costs nothing beside adding a bias, and unlike scaling the weights it needs no copy of them."""
     for value, other in node.inputs, node.inputs[::-1]:
         if (found := open_layer(value, node, graph)) and "residual" not in found[0].terms:
             layer, source = found
-            if scale := per_column(other, node, source.shape[-1], graph):
+            scale = per_column(other, node, source.shape[-1], graph)
+            if scale and all(can_scale(term, scale, layer) for term in layer.terms.values()):
                 layer.terms = {"scale": scale} | {k: graph.add("Mul", term, scale) for k, term in layer.terms.items()}
                 return reshape(graph, layer.add_to(graph), value.shape)
     return None
