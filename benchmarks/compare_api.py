@@ -113,7 +113,8 @@ def difference(case: Case, mode: str, ours: Leaf, theirs: Leaf) -> str | None:
         return f"{ours.dtype}{a.shape}, but TensorFlow has {theirs.dtype}{b.shape}"
     if not oprack.TensorShape(ours.static).is_compatible_with(a.shape):
         return f"the static shape {ours.static} is wrong for {a.shape}"
-    if mode != "traced_gradient" and theirs.static is not None and not knows(ours.static, theirs.static):
+    is_sound = theirs.static is not None and oprack.TensorShape(theirs.static).is_compatible_with(b.shape)
+    if mode != "traced_gradient" and is_sound and not knows(ours.static, theirs.static):
         return f"the static shape is {ours.static}, but TensorFlow knows {theirs.static}"
     if not case.values:
         return None
