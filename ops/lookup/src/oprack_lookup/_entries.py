@@ -6,7 +6,6 @@ import math
 from collections import deque
 from collections.abc import Hashable, Iterable
 from itertools import chain, repeat
-from operator import length_hint
 from typing import NamedTuple
 
 import numpy as np
@@ -47,11 +46,8 @@ class DictEntries:
         self._entries.update(zip(_hashable(keys), _rows(values)))
 
     def remove(self, keys: Array) -> None:
-        rest = iter(hashable := _hashable(keys))
-        if not self._entries.keys().isdisjoint(
-            rest
-        ):  # It stops at the first key that is there, and is quicker than pop.
-            del hashable[: -1 - length_hint(rest)]
+        hashable = _hashable(keys)
+        if not self._entries.keys().isdisjoint(hashable):  # Quicker than pop, and it stops at the first that is there.
             deque(map(self._entries.pop, hashable, repeat(None)), 0)  # Takes no step in Python for a key.
 
     def columns(self) -> tuple[Array, Array]:
