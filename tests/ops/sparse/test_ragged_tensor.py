@@ -179,3 +179,22 @@ def test_formulas_over_reductions_take_ragged_tensors():
     assert np.ravel(variance.numpy()) == pytest.approx([0, 14 / 3])
     normal = tf.nn.batch_normalization(x, mean, 3.0, None, 4.0, 1.0)
     assert normal.flat_values.numpy() == pytest.approx([0, 0, -4, -2, 6])
+
+
+@pytest.mark.parametrize(
+    ("function", "part"),
+    [
+        (lambda r, dense: tf.cumsum(r, 1), "flat_values"),
+        (lambda r, dense: tf.matmul(r[..., None], tf.ones([3, 1, 2])), "flat_values"),
+        (lambda r, dense: tf.concat([dense, r], 1), "row_splits"),
+        (lambda r, dense: tf.ragged.cross([tf.as_string(dense), tf.as_string(r)]), "row_splits"),
+    ],
+)
+def test_a_trace_knows_the_sizes_that_an_operand_gives_the_result(function, part):
+    @tf.function(input_signature=[tf.TensorSpec([5]), tf.TensorSpec([4], tf.int64), tf.TensorSpec([None, 2])])
+    def traced(values, splits, dense):
+        result = getattr(function(tf.RaggedTensor.from_row_splits(values, splits), dense), part)
+        return result, result.shape[0]
+
+    result, size = traced(tf.range(5.0), [0, 2, 2, 5], tf.ones([3, 2]))
+    assert size == len(result)

@@ -1,7 +1,7 @@
 """`oprack.quantization`: mapping floats to a few evenly spaced levels, really or only in their rounding."""
 
 from oprack import Tensor, convert_to_tensor, float32, raw_ops
-from oprack.pack.api import DTypeLike, Like, Name, constant_axis, public, rank_of
+from oprack.pack.api import DTypeLike, Like, Name, constant_axis, public, rank_of, with_shape
 
 
 def _axis(x: Tensor, axis: int | None, caller: str) -> int:
@@ -167,9 +167,12 @@ def fake_quant_with_min_max_vars_gradient(
     name: Name = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Return the gradients of the inputs and the ends of `fake_quant_with_min_max_vars`."""
-    return raw_ops.FakeQuantWithMinMaxVarsGradient(
+    result = raw_ops.FakeQuantWithMinMaxVarsGradient(
         gradients=gradients, inputs=inputs, min=min, max=max, num_bits=num_bits, narrow_range=narrow_range
     )
+    for end in result[1:]:
+        with_shape(end, [])
+    return result
 
 
 @public("quantization")

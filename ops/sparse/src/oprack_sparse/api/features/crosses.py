@@ -5,7 +5,7 @@ from typing import Any
 
 from oprack import Tensor, convert_to_tensor, int32, int64, raw_ops, string
 from oprack.pack import export
-from oprack.pack.api import Like, Name, cast, public
+from oprack.pack.api import Like, Name, cast, public, with_shape
 from oprack_sparse.api.ragged.tensor import RaggedTensor
 from oprack_sparse.api.sparse.tensor import SparseTensor
 
@@ -78,6 +78,11 @@ def _ragged_cross(inputs: Sequence[Any], is_hashed: bool, num_buckets: int, hash
         out_values_type=int64 if is_hashed else string,
         out_row_splits_type=index,
     )
+    for column in ragged:
+        with_shape(splits, column.row_splits.shape)
+    for column in columns["dense_inputs"]:
+        if column.shape.rank and column.shape[0] is not None:
+            with_shape(splits, [column.shape[0] + 1])
     return RaggedTensor.from_row_splits(values, splits, validate=False)
 
 

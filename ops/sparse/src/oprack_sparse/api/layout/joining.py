@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from oprack import int32, raw_ops
-from oprack.pack.api import Size
+from oprack.pack.api import Size, with_shape
 from oprack_sparse.api._vectors import arange, as_index, check, join, pick, reshape
 from oprack_sparse.api.layout.partition import Partition
 from oprack_sparse.api.layout.rows import Rows, shared_index_dtype
@@ -33,7 +33,10 @@ def concatenate(operands: Sequence[Rows], axis: int, stack: bool = False) -> Row
     woven = concatenate(operands, 0).take(reshape(order, [-1]))
     if stack:
         return woven.under(Partition.of_uniform(count, nrows, dtype).ragged())
-    return woven.values.under(Partition(woven.outer.splits[::count]))
+    splits = woven.outer.splits[::count]
+    for rows in operands:  # Any of them may know how many rows there are.
+        with_shape(splits, rows.outer.splits.shape)
+    return woven.values.under(Partition(splits))
 
 
 def _end_to_end(operands: Sequence[Rows]) -> Rows:

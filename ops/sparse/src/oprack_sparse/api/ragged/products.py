@@ -4,7 +4,7 @@ from typing import Any
 
 import oprack
 from oprack import Tensor, float32, raw_ops
-from oprack.pack.api import known, overload
+from oprack.pack.api import known, overload, with_shape
 from oprack.pack.staging import signature_of
 from oprack_sparse.api._calls import Dense, leading
 from oprack_sparse.api._vectors import check, filled
@@ -52,6 +52,8 @@ def _product(a: Rows, b: Rows, multiply: Dense, flips: list[bool]) -> Rows:
     padded_a = pad(a, shape=[None, shared, None] if flips[0] else [None, None, shared])
     padded_b = pad(b, shape=[None, None, shared] if flips[1] else [None, shared, None])
     product = unpad(multiply(padded_a, padded_b), height, None, 1, dtype)
+    if a.depth == 1 and not flips[0]:  # It has a row for each of a's.
+        with_shape(product.flat, [a.flat.shape[0], None])
     if b.shape[1 if flips[1] else 2] is not None:
         return product
     return unpad(product.flat, product.outer.spread(width), None, 1, dtype).under(product.outer)

@@ -6,7 +6,7 @@ import oprack
 from oprack import Tensor, int32, raw_ops
 from oprack import bool as bool_
 from oprack.pack import wide
-from oprack.pack.api import Like, Name, Size, cast, known, overload
+from oprack.pack.api import Like, Name, Size, cast, known, overload, with_shape
 from oprack_sparse.api._calls import Dense
 from oprack_sparse.api._vectors import axis_from_front, pick, reshape
 from oprack_sparse.api.layout import grouping
@@ -153,7 +153,8 @@ def cumsum(
     skipped = max(axis - 1, 0)  # The axes before the rows to scan need no padding.
     inner = Rows(rows.flat, rows.partitions[skipped:])
     sums = dense(pad(inner), axis - skipped, exclusive, reverse)
-    return wrap(rows.with_flat(raw_ops.GatherNd(params=sums, indices=raw_ops.Pack(values=inner.coordinates(), axis=1))))
+    flat = raw_ops.GatherNd(params=sums, indices=raw_ops.Pack(values=inner.coordinates(), axis=1))
+    return wrap(rows.with_flat(with_shape(flat, rows.flat.shape)))
 
 
 def _segments(name: str, by_segment: grouping.BySegment) -> None:
