@@ -74,6 +74,9 @@ def test_a_layer_does_not_overflow_where_its_ops_do_not(dtype, large):
     for scale in large, 1 / large:
         result = oprack.function(lambda x, scale=scale: x @ ones * scale * scale)(ones / scale)
         np.testing.assert_allclose(result, 3 * scale, 1e-6)
+    small = oprack.constant(ones[0] / large)  # One tensor is both the scale and the bias.
+    result = oprack.function(lambda x: (x @ ones * small + small) * small)(ones * large)
+    np.testing.assert_allclose(result, 3 / large, 1e-6)
     assert np.isposinf(oprack.function(lambda x: (x @ ones - 1) * infinities)(ones)).all()
     assert np.isposinf(oprack.function(lambda x, scale: (x @ ones - 1) * scale)(ones, infinities)).all()
 

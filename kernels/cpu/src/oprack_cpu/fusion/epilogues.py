@@ -31,8 +31,9 @@ def per_column(value: Value, node: Node, columns: int, graph: Graph) -> Value | 
     return graph.add("Tile", reshape(graph, value, [size]), integers(graph, [columns // size]))
 
 
-def can_scale(term: Value, scale: Value, layer: Layer) -> bool:
+def can_scale(layer: Layer, role: str, scale: Value) -> bool:
     """Say whether a layer's own scale or bias can be multiplied ahead of time, and stay in its type's range."""
+    term = layer.terms[role]
     if term.constant is None or scale.constant is None:
         return layer.op == "_ConvLayer"  # There it is a batch norm, whose variables change.
     x, y = np.asarray(term.constant), np.asarray(scale.constant)
@@ -40,7 +41,7 @@ def can_scale(term: Value, scale: Value, layer: Layer) -> bool:
         sizes = abs(x * y)
     underflows = (sizes < np.finfo(x.dtype).tiny) & (x != 0) & (y != 0)
     # A bias may underflow, as those of a trained model's dead channels do: no large sum multiplies it.
-    return bool(np.isfinite(sizes).all()) and (term is layer.terms.get("bias") or not underflows.any())
+    return bool(np.isfinite(sizes).all()) and (role == "bias" or not underflows.any())
 
 
 @rewrite("scale_in_layer", "Mul", stage=RECOGNISE)
@@ -50,7 +51,7 @@ def scale_in_layer(node: Node, graph: Graph) -> Value | None:
         if (found := open_layer(value, node, graph)) and "residual" not in found[0].terms:
             layer, source = found
             scale = per_column(other, node, source.shape[-1], graph)
-            if scale and all(can_scale(term, scale, layer) for term in layer.terms.values()):
+            if scale and all(can_scale(layer, role, scale) for role in layer.terms):
                 layer.terms = {"scale": scale} | {k: graph.add("Mul", term, scale) for k, term in layer.terms.items()}
                 return reshape(graph, layer.add_to(graph), value.shape)
     return None
