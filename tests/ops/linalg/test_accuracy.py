@@ -134,6 +134,13 @@ def test_square_roots_of_tiny_matrices(dtype, scale):
     assert_allclose(root((wanted @ wanted).astype(dtype)), wanted, rtol=4 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize(("dtype", "scale"), [("f4", 1e15), ("f8", 1e100)])
+def test_square_roots_of_huge_matrices(dtype, scale):
+    wanted = np.array([[[2, 1], [-1, 2]], [[1, 0], [0, scale**-2]]]) * scale
+    for each in wanted, wanted[0]:
+        assert_allclose(root((each @ each).astype(dtype)), each, rtol=4 * np.finfo(dtype).eps)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.complex64])
 @pytest.mark.parametrize("adjoint", [False, True])
 def test_inverses_and_solutions_of_large_ill_conditioned_matrices(dtype, adjoint):

@@ -46,7 +46,14 @@ def _roots(matrices: Array) -> Array:
 def _real_roots(matrices: Array) -> Array:
     # SciPy finds a complex eigenvalue from a product of two elements, which must not underflow. Powers of 2 are exact.
     shifts = np.frexp(_largest(matrices))[1] // 2
-    shifts[shifts > -10] = 0
+    roots = _scaled_roots(matrices, np.where(shifts > -10, 0, shifts))
+    # Nor may it overflow. Scaling down can lose the smallest elements, so it is only for those that have failed.
+    if shifts.max() > 10 and (has_failed := ((shifts > 10) & ~np.isfinite(_largest(roots)))[..., 0, 0]).any():
+        roots[has_failed] = _scaled_roots(matrices[has_failed], shifts[has_failed])
+    return roots
+
+
+def _scaled_roots(matrices: Array, shifts: Array) -> Array:
     roots = _roots(np.ldexp(matrices, -2 * shifts) if (is_scaled := shifts.any()) else matrices)
     if roots.dtype.kind == "c":  # One complex root makes them all so. Rounding can push a zero eigenvalue below zero.
         imaginary, noise = _largest(roots.imag), 10 * np.sqrt(np.finfo(matrices.dtype).eps) * _largest(roots)
