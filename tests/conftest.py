@@ -1,10 +1,17 @@
-"""Adds each skip to the file that SKIP_LOG names, from which `.ci/run` prints its last lines."""
+"""Hooks for the whole run."""
 
 import os
+import signal
 from collections import defaultdict
 
 
+def pytest_configure():
+    """A script's background jobs start with Ctrl-C ignored, and pass that on. Some tests send it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def pytest_terminal_summary(terminalreporter):
+    """Add each skip to the file that SKIP_LOG names, from which `.ci/run` prints its last lines."""
     if not (log := os.environ.get("SKIP_LOG")):
         return
     skips = defaultdict(list)  # By file and reason, or the tests of another CPU's kernels would bury the rest.
