@@ -35,7 +35,7 @@ def table(suite: str, runs: dict[str, list[Result]]) -> str:
         slow = sorted((row for row in rows if row[0].ratio > SLOW), key=lambda row: -row[0].ratio)
         median = statistics.median(row[0].ratio for row in rows)
         note = f"Of {len(rows)} ops, whose median ratio is {median:.2f}, these {len(slow)} are above {SLOW}"
-        note += f", and {sum(row[0].ratio > VERY_SLOW for row in slow)} of them above {VERY_SLOW}.\n\n"
+        note += f", and {sum(row[0].ratio > VERY_SLOW for row in slow) or 'none'} of them above {VERY_SLOW}.\n\n"
         rows = slow
     lines = [["Work", *runs], ["---"] * (1 + len(runs)), *([row[0].work, *map(cell, row)] for row in rows)]
     if suite == "kernels":
