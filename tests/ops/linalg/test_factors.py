@@ -140,7 +140,6 @@ test_logarithm = check_op(
     "MatrixLogarithm",
     sample(input=np.array([[1, 2j], [0, 1]])).gives([[0, 2j], [0, 0]]),
     sample(input=spread(2, 3, 3, dtype=np.complex128)),
-    timeout=30,  # On a busy machine, the threads of SciPy's BLAS spin for seconds.
 )
 
 
