@@ -170,9 +170,7 @@ def fake_quant_with_min_max_vars_gradient(
     result = raw_ops.FakeQuantWithMinMaxVarsGradient(
         gradients=gradients, inputs=inputs, min=min, max=max, num_bits=num_bits, narrow_range=narrow_range
     )
-    for end in result[1:]:
-        with_shape(end, [])
-    return result
+    return _with_ends(result, [])
 
 
 @public("quantization")
@@ -196,6 +194,14 @@ def fake_quant_with_min_max_vars_per_channel_gradient(
     name: Name = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Return the gradients of the inputs and the ends of `fake_quant_with_min_max_vars_per_channel`."""
-    return raw_ops.FakeQuantWithMinMaxVarsPerChannelGradient(
+    result = raw_ops.FakeQuantWithMinMaxVarsPerChannelGradient(
         gradients=gradients, inputs=inputs, min=min, max=max, num_bits=num_bits, narrow_range=narrow_range
     )
+    return _with_ends(result, [None])
+
+
+def _with_ends(gradients: tuple[Tensor, Tensor, Tensor], shape: list[None]) -> tuple[Tensor, Tensor, Tensor]:
+    """A trace cannot prove the rank of the ends' gradients from inputs of unknown rank."""
+    for end in gradients[1:]:
+        with_shape(end, shape)
+    return gradients
