@@ -1,7 +1,7 @@
 """What lists and arrays of tensors share: partly known shapes, and joining and splitting elements."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -41,8 +41,12 @@ def merge(a: Partial, b: Partial) -> Partial:
     return tuple([n if m is None else m for m, n in zip(a, b)])
 
 
+def is_whole(shape: Partial) -> TypeGuard[tuple[int, ...]]:
+    return shape is not None and None not in shape
+
+
 def known(shape: Partial) -> Any:
-    require(shape is not None and None not in shape, f"no element is set, and element_shape is {describe(shape)}")
+    require(is_whole(shape), f"no element is set, and element_shape is {describe(shape)}")
     return shape
 
 

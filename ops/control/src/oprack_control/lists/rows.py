@@ -9,7 +9,7 @@ import numpy as np
 from oprack import DType, errors, resource, string, variant
 from oprack.pack import ANY, INDICES, Array, Checked, Ints, Spec, box, define, provide, require, require_rank, runtime
 from oprack.pack.process import raise_if_signal
-from oprack_control.elements import Partial, merge
+from oprack_control.elements import is_whole, merge
 from oprack_control.lists.value import Rows, TensorList, partial_shape
 
 _MAX_LENGTH = 2**31 - 2
@@ -36,7 +36,7 @@ def check_list_row(
     require_rank("length", length, 0)
     require_rank("index", index, 0)
     merge(shape := partial_shape(element_shape), rows.shape[1:])
-    return Checked(rows.shape[1:], is_shape_given=_is_whole(shape))
+    return Checked(rows.shape[1:], is_shape_given=is_whole(shape))
 
 
 @list_row.kernel(widen=False)
@@ -56,7 +56,7 @@ class OpenList:
     def __init__(self, items: TensorList, rows: Array | None, is_set: Array) -> None:
         self.rows, self.is_set, self.length = rows, is_set, items.size
         self.description = items.size, items.dtype, items.element_shape
-        self.has_shape = np.array(_is_whole(items.element_shape))
+        self.has_shape = np.array(is_whole(items.element_shape))
         self._items = items
 
     def accepts(self, shape: Ints) -> bool:
@@ -123,7 +123,7 @@ def open_for_loop(
         return None
     found = dict(items.slots.items()) if items.may_have_elements else {}
     shape, *others = {item.shape for item in found.values()} or {items.element_shape}
-    if shape is None or None in shape:
+    if not is_whole(shape):
         return OpenList(items, None, _flags(capacity))
     if others or len(found) * math.prod(shape) * dtype.size > allowance:
         return None
@@ -133,10 +133,6 @@ def open_for_loop(
     for index, item in found.items():
         opened.rows[index], opened.is_set[index] = item, True  # type: ignore[index]
     return opened
-
-
-def _is_whole(shape: Partial) -> bool:
-    return shape is not None and None not in shape
 
 
 def _allowed(items: TensorList, capacity: int) -> int:

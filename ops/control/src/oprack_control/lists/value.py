@@ -10,7 +10,7 @@ import numpy as np
 from oprack import DType, errors, raw_ops, variant
 from oprack.pack import Array, require, require_rank
 from oprack.pack.runtime import adopt
-from oprack_control.elements import Partial, Unset, known, merge, open_handle, unstack, zeros
+from oprack_control.elements import Partial, Unset, is_whole, known, merge, open_handle, unstack, zeros
 from oprack_control.lists.slots import Slots, slots_of
 
 _require_fit = lru_cache(maxsize=256)(merge)  # A loop asks the same at every turn.
@@ -87,7 +87,7 @@ class TensorList:
             _require_fit(shape, item.shape)
             return item
         shape = merge(shape, self.element_shape)
-        if shape is None or None in shape:  # The other elements may tell.
+        if not is_whole(shape):  # The other elements may tell.
             for _, other in self.slots.items():
                 shape = merge(shape, other.shape)
         return zeros(known(shape), self.dtype)
