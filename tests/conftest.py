@@ -2,10 +2,10 @@
 
 import os
 import signal
+from collections import defaultdict
 
 # BLAS's threads spin while they wait for a busy core, and the op checker would take that CPU time for a hang.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-from collections import defaultdict
 
 
 def pytest_configure():
